@@ -25,6 +25,10 @@ class Band(NamedTuple):
     covers: str
 
 
+class ChosenRange(tuple[float, float]):
+    """A range for a band that was taken from the data, because the user gave none."""
+
+
 @runtime_checkable
 class BandKind(Protocol):
     """A way to build a band."""

@@ -1,8 +1,11 @@
-"""What every method may ask of an error's law."""
+"""What users say about the error (`Noise`), and what methods may ask of its `Law`."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 from unsmear.arrays import Complexes, Floats
+from unsmear.sketch import Sketch
 
 
 class Law(Protocol):
@@ -25,3 +28,49 @@ class Law(Protocol):
 
     def cdf(self, u: Floats) -> Floats:
         """P(error <= u), elementwise."""
+
+
+class Resolved(NamedTuple):
+    """The error at each of a sketch's points is `scale` times a draw from `law`."""
+
+    law: Law
+    scale: Floats
+    doubts: tuple[Law, ...] = ()  # see `Problem.doubts`
+
+
+class Noise(ABC):
+    """What is known about the error. `str` describes it in a few words."""
+
+    @property
+    def per_row(self) -> Any:
+        """Standard deviations that must be read along with the rows, if any."""
+        return None
+
+    @abstractmethod
+    def resolve(self, sketch: Sketch) -> Resolved: ...
+
+
+@dataclass(frozen=True)
+class Stretched:
+    """A law widened about its mean."""
+
+    law: Law
+    factor: float
+
+    @property
+    def mean(self) -> float:
+        return self.law.mean
+
+    @property
+    def variance(self) -> float:
+        return self.law.variance * self.factor**2
+
+    @property
+    def floor(self) -> float:
+        return self.law.floor
+
+    def cf(self, t: Floats) -> Complexes | Floats:
+        return self.law.cf(t * self.factor)
+
+    def cdf(self, u: Floats) -> Floats:
+        return self.law.cdf(u / self.factor)

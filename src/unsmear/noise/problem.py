@@ -37,6 +37,7 @@ class Problem:
     law: Law
     rows: int
     rounded: Floats | None = None  # (2, points): the interval that each value stands for
+    heaping: float = 0.0  # the step of round numbers that readings favour, in the units of y
     support: tuple[float, float] = (-math.inf, math.inf)
     weighted: bool = False
     pooled: bool = False  # whether a point may be the mean of different values

@@ -9,6 +9,7 @@ from functools import reduce
 from operator import add
 from typing import Any, Protocol, Self, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from unsmear.arrays import as_numbers
@@ -54,6 +55,8 @@ class Rows(Source):
                 f"`y` has shape {values.shape}. Give one value per row, "
                 "or an (n, k) table of repeats with `us.Replicates()`."
             )
+        if sd is not None and np.isscalar(sd):
+            sd = np.broadcast_to(as_numbers(sd, "sd"), len(values))
         return cls(values, per_row(sd, "sd", len(values)), per_row(weights, "weights", len(values)))
 
     def __len__(self) -> int:
