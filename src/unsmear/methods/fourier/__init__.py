@@ -1,0 +1,1 @@
+"""The engine that the wavelet, kernel and ridge estimators share."""

@@ -1,0 +1,160 @@
+"""The estimate that every Fourier method returns: transform, divide, filter, transform back."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+
+from unsmear.arrays import Complexes, Floats
+from unsmear.errors import InputError
+from unsmear.methods.base import Estimate, Method
+from unsmear.methods.fourier.filters import Filter, meyer_filter
+from unsmear.methods.fourier.grid import Grid, fast_size
+from unsmear.methods.fourier.inverse import empirical, invert, usable_up_to
+from unsmear.methods.fourier.survey import Survey
+from unsmear.noise.problem import Problem
+
+MOST_CELLS = 2**13
+TAIL_CELLS = 2**10  # the grid grows no longer than this for the sake of the outer 5% of rows
+_PAD = 64  # cells between periods: wrapping round then costs about 2e-7 of the peak
+_RAW_PAD = 1024
+_MARGIN = 4  # cells of curve beyond the last row
+_CHUNK = 2**19  # numbers in a batch of draws
+
+
+def core_length(problem: Problem) -> float:
+    """The length of the central 95% of Y, which the grid must span."""
+    return float(np.ptp(np.clip(problem.quantile([0.025, 0.975]), *problem.fence)))
+
+
+def affordable(problem: Problem) -> float:
+    """The highest frequency whose grid fits in memory."""
+    return math.pi * MOST_CELLS / (core_length(problem) or problem.spread)
+
+
+def require_feasible(
+    problem: Problem, top: float, setting: Callable[[float], str], *, divides: bool = True
+) -> None:
+    """Refuse a highest frequency that is out of reach. `setting` words the one for a frequency."""
+    most = affordable(problem)
+    usable = min(top, most)
+    if divides and not problem.law.floor:
+        usable = usable_up_to(problem, usable)
+    if usable < min(top, most):
+        raise InputError(
+            "The error's characteristic function vanishes within the frequencies that "
+            f"{setting(top)} needs, so it cannot be divided out. The finest that works is "
+            f"{setting(0.99 * usable)}. For more detail, use Ridge() or the default method."
+        )
+    if most < top:
+        raise InputError(
+            f"{setting(top)} needs a grid of more than {MOST_CELLS:,} cells across the data, which "
+            f"would exhaust memory. The finest that works is {setting(0.99 * most)}."
+        )
+
+
+def _reach(problem: Problem, cell: float) -> tuple[float, float]:
+    """The stretch inside the fence, no longer than the grid can be, that holds the most rows."""
+    low, high = problem.fence
+    if high - low <= TAIL_CELLS * cell:
+        return low, high
+    length = np.clip(1.05 * core_length(problem), TAIL_CELLS * cell, MOST_CELLS * cell)
+    inner = problem.within(low, high)
+    last = np.searchsorted(inner.y, inner.y + length, side="right") - 1
+    total = np.cumsum(inner.share)
+    first = np.round(total[last] - total + inner.share, 10).argmax()
+    return float(inner.y[first]), float(inner.y[last[first]])
+
+
+def points_between(problem: Problem, low: float, high: float) -> slice:
+    return slice(np.searchsorted(problem.y, low), np.searchsorted(problem.y, high, side="right"))
+
+
+class FourierEstimate(Estimate):
+    """A filter applied to a problem. `preset` says that no setting came from the rows."""
+
+    def __init__(self, problem: Problem, method: Method, filter: Filter, preset: bool = False):
+        self.problem, self.method, self.filter, self.preset = problem, method, filter, preset
+        self.reach = low, high = _reach(problem, math.pi / filter.top)
+        self.points = points_between(problem, low, high)
+        margin = _MARGIN / filter.rate
+        self.grid = filter.grid(low - margin, high + margin, _PAD)
+        cells = math.ceil((high - low) * filter.rate) + 2 * _MARGIN + 1
+        self._per_cell = 1 << math.ceil(math.log2(max(1.9 * filter.band, 400 / cells)))
+        self.x = self.grid.nodes(self._per_cell)[: cells * self._per_cell + 1]
+        self.curve = self.refit(problem)
+        self.assumes = f"f has no detail much finer than {1 / filter.rate:.2g}"
+
+    @cached_property
+    def details(self) -> object:
+        """The frequencies `t`, and what multiplies the deconvolved spectrum at each."""
+        t = self.grid.t
+        return {"t": t, "window": self.filter.window(t, invert(self.problem, t).strength)}
+
+    def _deconvolved(self, problem: Problem, grid: Grid, points: slice) -> Complexes:
+        transforms = empirical(problem, grid, problem.share, points)
+        return np.asarray(np.sum(invert(problem, grid.t).factor * transforms, axis=0))
+
+    def _smoother(
+        self, problem: Problem, grid: Grid, points: slice
+    ) -> Callable[[Complexes], Complexes]:
+        return partial(self.filter.apply, grid, invert(problem, grid.t).strength)
+
+    def _spectrum(self, problem: Problem, grid: Grid, points: slice) -> Complexes:
+        return self._smoother(problem, grid, points)(self._deconvolved(problem, grid, points))
+
+    def _on_nodes(self, spectrum: Complexes) -> Floats:
+        return self.grid.values(spectrum, self._per_cell)[..., : len(self.x)]
+
+    def refit(self, problem: Problem) -> Floats:
+        return self._on_nodes(self._spectrum(problem, self.grid, self.points))
+
+    def raw(self, x: Floats) -> Floats:
+        """Stray rows count too: each stretch of `x` gets its own grid, for the rows near it."""
+        pad = max(2 * _PAD, round(_RAW_PAD * math.pi / self.filter.band))
+        length = pad / self.filter.rate
+        values = np.where(np.isnan(x), np.nan, 0.0)
+        stretch = np.rint((x - self.x[len(self.x) // 2]) / (2 * length))
+        for label in np.unique(stretch[np.isfinite(x)]):
+            here = x[stretch == label]
+            low, high = here.min() - length, here.max() + length
+            points = points_between(self.problem, low, high)
+            if points.start < points.stop:
+                grid = self.filter.grid(low, high, pad)
+                values[stretch == label] = grid.at(self._spectrum(self.problem, grid, points), here)
+        return values
+
+    def draws(self, rng: np.random.Generator, size: int) -> Floats:
+        """Each bin's share gets normal noise of its own sampling variance, and is filtered anew."""
+        problem, grid, points = self.problem, self.grid, self.points
+        inverse = invert(problem, grid.t)
+        spectrum = self._deconvolved(problem, grid, points)
+        smooth = self._smoother(problem, grid, points)
+        groups, bins = len(inverse.factor), fast_size(8 * len(grid.t))
+        index = grid.locate(problem.y[points], bins)[0] + bins * problem.classes.of_point[points]
+        spread = np.sqrt(np.bincount(index, problem.share2[points], groups * bins))
+        # Shares sum to 1, so what one bin gains is taken from the whole.
+        giveback = inverse.weight * spectrum / spectrum[0].real
+        curves = np.empty((size, len(self.x)))
+        batch = max(1, _CHUNK // (grid.cells * self._per_cell))
+        for start in range(0, size, batch):
+            rows = curves[start : start + batch]
+            moved = np.tile(spectrum, (len(rows), 1))
+            for group, sds in enumerate(spread.reshape(groups, bins)):
+                noise = np.zeros((len(rows), bins))
+                full = np.flatnonzero(sds)
+                noise[:, full] = sds[full] * rng.normal(size=(len(rows), len(full)))
+                change = np.fft.rfft(noise)[:, : len(grid.t)].conj()
+                moved += inverse.factor[group] * change - giveback[group] * change[:, :1]
+            rows[:] = self._on_nodes(smooth(moved))
+        return curves
+
+    def aimed(self) -> Estimate:
+        """The averaged wavelet estimate, undersmoothed, whichever filter was fitted.
+
+        Its window is flat at low frequencies, so its bias falls far faster than a kernel's.
+        """
+        rate = Survey.of(self.problem).rates(averaged=True)[1]
+        twin = meyer_filter(rate, float(self.problem.quantile(0.5)), averaged=True)
+        return FourierEstimate(self.problem, self.method, twin)
