@@ -82,8 +82,9 @@ class Kernel:
             require_feasible(problem, top, lambda top: f"bandwidth={1 / top:.3g}")
         window = KernelWindow(self.kernel, bandwidth)
         filter = Filter(top / math.pi, float(problem.quantile(0.5)), window)
-        filled = replace(self, bandwidth=bandwidth)
-        return FourierEstimate(problem, filled, filter, preset=self.bandwidth is not None)
+        estimate = FourierEstimate(problem, replace(self, bandwidth=bandwidth), filter)
+        estimate.preset = self.bandwidth is not None
+        return estimate
 
     def _choose(self, problem: Problem) -> float:
         survey = Survey.of(problem)

@@ -68,8 +68,9 @@ class Ridge:
         window = RidgeWindow(alpha, self.truncated)
         top = _last_frequency(problem, window, top)
         filter = Filter(top / math.pi, float(problem.quantile(0.5)), window)
-        preset = self.alpha is not None and self.cutoff is not None
-        return FourierEstimate(problem, replace(self, alpha=alpha, cutoff=top), filter, preset)
+        estimate = FourierEstimate(problem, replace(self, alpha=alpha, cutoff=top), filter)
+        estimate.preset = self.alpha is not None and self.cutoff is not None
+        return estimate
 
     def _choose(self, problem: Problem, scale: float) -> tuple[float, float]:
         """Alpha, by a risk whose signal is a pilot ridge; and the cutoff.

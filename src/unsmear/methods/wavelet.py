@@ -72,18 +72,20 @@ class Wavelet:
 
     def estimate(self, problem: Problem) -> "WaveletEstimate":
         level, origin, unit = self.settle(problem)
-        # Settings copied from an automatic fit to the same rows are not preset either.
-        preset = self.resolution is not None and unit != robust_std(problem)
-        preset &= self.origin is not None or self.averaged
         filled = replace(self, resolution=level, origin=origin, unit=unit)
         filter = meyer_filter(2**level / unit, origin, self.averaged)
-        return WaveletEstimate(problem, filled, filter, unit, preset)
+        estimate = WaveletEstimate(problem, filled, filter, unit)
+        estimate.anchored = self.origin is not None
+        # Settings copied from an automatic fit to the same rows give themselves away by their unit.
+        scaled = self.resolution is not None and unit != robust_std(problem)
+        estimate.preset = scaled and (estimate.anchored or self.averaged)
+        return estimate
 
 
 class WaveletEstimate(FourierEstimate):
-    def __init__(self, problem: Problem, method: Method, filter: Filter, unit: float, preset: bool):
+    def __init__(self, problem: Problem, method: Method, filter: Filter, unit: float):
         self.unit, self.level = unit, round(math.log2(filter.rate * unit), 12)
-        super().__init__(problem, method, filter, preset)
+        super().__init__(problem, method, filter)
 
     @cached_property
     def details(self) -> Expansion:

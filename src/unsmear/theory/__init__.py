@@ -13,6 +13,15 @@ from unsmear.theory.bounds import (
 from unsmear.theory.meyer import phi_transform, psi_transform
 from unsmear.theory.rates import Balanced, Corollary1, Rule, Theorem2, Theorem3, Theorem4
 from unsmear.theory.smoothness import Besov, Smoothness, Supersmooth, besov_norm
+from unsmear.theory.spectral import (
+    TikhonovRate,
+    condition_a_holds,
+    condition_a_width,
+    hermite_singular_values,
+    tikhonov_mise,
+    tikhonov_rate,
+    tikhonov_risk_bound,
+)
 
 __all__ = [
     "SHARP_CONSTANTS",
@@ -25,9 +34,13 @@ __all__ = [
     "Theorem2",
     "Theorem3",
     "Theorem4",
+    "TikhonovRate",
     "besov_norm",
     "certified_limits",
+    "condition_a_holds",
+    "condition_a_width",
     "delta",
+    "hermite_singular_values",
     "phi_transform",
     "printed_constants",
     "proposition1",
@@ -35,4 +48,7 @@ __all__ = [
     "proposition5",
     "psi_transform",
     "sigma_r",
+    "tikhonov_mise",
+    "tikhonov_rate",
+    "tikhonov_risk_bound",
 ]

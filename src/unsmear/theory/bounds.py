@@ -66,11 +66,12 @@ def sigma_r(
 
 
 def certified_limits(
-    mean: Floats, square: Floats, least: Floats, most: Floats, n: float, z: Floats
+    mean: Floats, square: Floats, least: Floats, most: Floats, n: float, z: Floats, slack: float = 0
 ) -> tuple[Floats, Floats]:
     """Limits for E h, each pair failing with probability at most 3 exp(-z).
 
-    `mean` and `square` average h and h^2 over n independent rows, and least <= h <= most.
+    `mean` and `square` average h and h^2 over n independent rows, and least <= h <= most;
+    `mean` may be off by `slack`.
     Hoeffding's divergence bound limits E h^2; Bernstein's inequality then limits E h, and each
     pair of limits tightens the variance and range that the next may assume.
     """
@@ -85,6 +86,6 @@ def certified_limits(
     for _ in range(3):
         variance = np.maximum(peak * above - np.maximum(0, np.maximum(low, -high)) ** 2, 0)
         jump = np.array([most - low, high - least]) * z / (3 * n)
-        down, up = jump + np.sqrt(jump**2 + 2 * variance * z / n)
+        down, up = slack + jump + np.sqrt(jump**2 + 2 * variance * z / n)
         low, high = np.maximum(low, mean - down), np.minimum(high, mean + up)
     return low, high

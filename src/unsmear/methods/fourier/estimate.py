@@ -72,10 +72,14 @@ def points_between(problem: Problem, low: float, high: float) -> slice:
 
 
 class FourierEstimate(Estimate):
-    """A filter applied to a problem. `preset` says that no setting came from the rows."""
+    """A filter applied to a problem."""
 
-    def __init__(self, problem: Problem, method: Method, filter: Filter, preset: bool = False):
-        self.problem, self.method, self.filter, self.preset = problem, method, filter, preset
+    # The guaranteed bands ask whether the user, not the rows, set the estimator, and its origin.
+    preset = False
+    anchored = False
+
+    def __init__(self, problem: Problem, method: Method, filter: Filter):
+        self.problem, self.method, self.filter = problem, method, filter
         self.reach = low, high = _reach(problem, math.pi / filter.top)
         self.points = points_between(problem, low, high)
         margin = _MARGIN / filter.rate

@@ -34,7 +34,7 @@ class Grid:
     @cached_property
     def t(self) -> Floats:
         count = round(self.band * self.cells / (2 * math.pi))
-        return np.arange(count + 1) * (2 * math.pi * self.rate / self.cells)
+        return np.arange(count + 1, dtype=np.float64) * (2 * math.pi * self.rate / self.cells)
 
     def nodes(self, per_cell: int) -> Floats:
         steps = np.arange(self.cells * per_cell, dtype=np.float64) / per_cell
