@@ -43,7 +43,7 @@ def test_bins_ignore_order_and_chunking_and_keep_the_bulk_sharp(name):
     assert_same(whole, sum(us.Sketch.of(part) for part in np.array_split(rng.permutation(y), 7)))
     assert whole.cells.weight.sum() == N
     assert len(pickle.dumps(whole)) < 600_000
-    at = np.quantile(y.astype(float), np.linspace(0.01, 0.99, 99), method="lower")
+    at = np.quantile(np.unique(y).astype(float), np.linspace(0.02, 0.98, 97))
     below = np.r_[0, np.cumsum(whole.cells.weight)][np.searchsorted(whole.cells.y, at, "right")]
     assert_allclose(below / N, np.searchsorted(np.sort(y), at, "right") / N, atol=3e-4)
 

@@ -72,3 +72,14 @@ def weighted_quantile(values: Floats, weights: Floats, q: ArrayLike) -> Floats:
     """Quantiles of sorted `values`, each standing at the middle of its own weight."""
     total = np.cumsum(weights)
     return np.interp(np.asarray(q, dtype=float) * total[-1], total - weights / 2, values)
+
+
+def as_range(ends: Any, name: str, *, finite: bool = False) -> tuple[float, float]:
+    """A pair (low, high). Unless it must be finite, None stands for an open end."""
+    pair = as_floats(ends, name)
+    if pair.shape == (2,) and not finite:
+        pair = np.where([end is None for end in ends], [-math.inf, math.inf], pair)
+    if pair.shape != (2,) or not pair[0] < pair[1] or (finite and np.isinf(pair).any()):
+        rule = "both finite" if finite else "either of which may be None"
+        raise InputError(f"`{name}` must be (low, high) with low < high, {rule}; got {ends}.")
+    return float(pair[0]), float(pair[1])

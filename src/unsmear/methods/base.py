@@ -7,6 +7,7 @@ import numpy as np
 
 from unsmear.arrays import Floats
 from unsmear.distribution import pdf
+from unsmear.noise.dependence import Trend
 from unsmear.noise.problem import Problem
 
 
@@ -32,6 +33,12 @@ class Estimate(ABC):
     curve: Floats  # `raw(x)`; may be negative
     reach: tuple[float, float]
     assumes: str  # what must hold of f for `aimed()` to cover it, in words
+    # Whether the curves are whole densities, whose moments can be trusted. The tails of a linear
+    # estimate ring, so its mean and std take their intervals from the moments of the data.
+    proper: bool = False
+    se_floor: float = 0.5  # in a band, no standard error counts as below this share of the largest
+    # If X was modelled as changing with the error's size: how, and the estimate of what remains.
+    conditional: "tuple[Trend, Estimate] | None" = None
 
     def raw(self, x: Floats) -> Floats:
         """The estimator as its formula has it, at any one-dimensional `x`."""

@@ -22,7 +22,9 @@ def require_variety(sketch: Sketch) -> None:
         )
     if len(distinct) < 3:
         transform = sketch.reading.transform
-        shown = " or ".join(f"{v:g}" for v in (transform.inverse(distinct) if transform else distinct))
+        shown = " or ".join(
+            f"{v:g}" for v in (transform.inverse(distinct) if transform else distinct)
+        )
         raise InputError(
             f"The data are {'constant' if len(distinct) == 1 else 'two-valued'}: every row is "
             f"{shown}. There is no density to recover; check that you passed the measurements."

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from unsmear.arrays import Complexes, Floats
 from unsmear.sketch import Sketch
 
@@ -28,6 +30,12 @@ class Law(Protocol):
 
     def cdf(self, u: Floats) -> Floats:
         """P(error <= u), elementwise."""
+
+
+def discretise(law: Law) -> tuple[Floats, Floats]:
+    """Values and probabilities that stand in for a law in an expectation."""
+    edges = np.sinh(np.linspace(-3.2, 3.2, 322)) * np.sqrt(law.variance)
+    return (edges[1:] + edges[:-1]) / 2, np.diff(law.cdf(edges[1:-1]), prepend=0, append=1)
 
 
 class Resolved(NamedTuple):

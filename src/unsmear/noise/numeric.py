@@ -137,7 +137,9 @@ class CharacteristicFunction(Noise):
         t = steps * (np.pi / (_REACH * sd))
         spectrum = self._at(t) * np.exp(-1j * t * mean)
         if not np.isfinite(spectrum).all():
-            raise InputError(f"`cf` is not finite at t = {t[~np.isfinite(spectrum)][0]:g}. Mend it.")
+            raise InputError(
+                f"`cf` is not finite at t = {t[~np.isfinite(spectrum)][0]:g}. Mend it."
+            )
         # The taper blurs by about sd / 50, which stops a jump in the density from ringing.
         taper = np.exp(-8 * (steps / _FREQUENCIES) ** 2) * (-1.0) ** steps
         masses = np.fft.irfft(spectrum.conj() * taper, 4 * _FREQUENCIES)

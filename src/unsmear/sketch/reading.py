@@ -73,7 +73,9 @@ class Reading:
         variance, repeats = None if sd is None else sd * sd, None
         if y.ndim == 2:
             if sd is not None:
-                raise InputError("Repeats give their own error. Leave out `sd`, or pass one column.")
+                raise InputError(
+                    "Repeats give their own error. Leave out `sd`, or pass one column."
+                )
             y, variance, repeats = self._summarise_repeats(y, ledger)
         weight2 = None if weights is None else weights * weights
         return Cells(np.ascontiguousarray(y), weights, weight2, variance, repeats), keep

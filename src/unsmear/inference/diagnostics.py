@@ -1,0 +1,116 @@
+"""Checks of a fit against its data, in figures and in words."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from unsmear.arrays import Floats
+from unsmear.distribution import Distribution
+from unsmear.inference.posterior import Prior
+from unsmear.inference.units import Units
+from unsmear.methods.base import Estimate
+from unsmear.noise.law import discretise
+from unsmear.noise.problem import Problem
+
+_KOLMOGOROV_95 = 1.36
+_NEGLIGIBLE = 0.005  # a gap between cdfs that is not worth a warning, however many rows prove it
+
+
+class Blurred(NamedTuple):
+    """The cdf of the data, and that of the fit blurred again by the error, at values `y`."""
+
+    y: Floats
+    data: Floats
+    fit: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics:
+    """Checks of a fit. `print` it, or read `messages`, for plain words."""
+
+    noise_share: float  # of the measurements' variance, on the scale of the fit
+    blurred: Blurred
+    distance: float  # the largest gap between the two cdfs of `blurred`
+    matches: bool
+    stray_rows: int  # so far from the rest that they were kept where they lie, unfitted
+    heaping: float  # the step of the round numbers that readings favour, or 0
+    sensitivity: dict[float, Distribution]  # the fit if the error's sd were 0.8 or 1.2 times it
+    messages: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.messages)
+
+
+def diagnose(
+    estimate: Estimate, prior: Prior, units: Units, sensitivity: dict[float, Distribution]
+) -> Diagnostics:
+    problem = estimate.problem
+    core = problem.within(*problem.fence)
+    noise_share = min((core.error_sd / core.std) ** 2, 1.0)
+    blurred = _blur(problem, prior, units)
+    distance = float(np.abs(blurred.data - blurred.fit).max())
+    matches = distance <= max(_KOLMOGOROV_95 / math.sqrt(problem.n), _NEGLIGIBLE)
+    stray = (problem.y < estimate.reach[0]) | (problem.y > estimate.reach[1])
+    stray_rows = round(float(np.sum((problem.share**2 / problem.share2)[stray])))
+
+    messages = [
+        f"Noise is {noise_share:.0%} of the measurements' variance"
+        + (
+            ": noise outweighs signal, so the shape is only roughly known."
+            if noise_share > 0.5
+            else "."
+        ),
+        f"Blurred again, the fit matches the data (largest gap in the cdf {distance:.3f})."
+        if matches
+        else f"Blurred again, the fit does not match the data (largest gap in the cdf "
+        f"{distance:.3f}): check the error model and the support, or smooth less.",
+    ]
+    if stray_rows:
+        ends = problem.y[stray][[0, -1]] + problem.law.mean
+        ends = units.transform.inverse(ends) if units.transform else ends
+        where = " to ".join(dict.fromkeys(f"{end:.4g}" for end in ends))
+        messages.append(
+            f"{stray_rows:,} stray rows ({where}) lie far from the rest and keep their share "
+            "unfitted. They sway the mean and std: if they are mistakes or codes, remove them."
+        )
+    if problem.heaping:
+        messages.append(f"Readings are heaped on multiples of {problem.heaping:g}.")
+    if len(sensitivity) == 2:
+        (a, b), (c, d) = (fit.ppf([0.05, 0.95]) for fit in sensitivity.values())
+        stds = [fit.std() for fit in sensitivity.values()]
+        digits = decimals(stds[0])
+        messages.append(
+            f"If the error were 20% smaller / larger: std {stds[0]:.{digits}f} / "
+            f"{stds[1]:.{digits}f}, P5 {a:.{digits}f} / {c:.{digits}f}, "
+            f"P95 {b:.{digits}f} / {d:.{digits}f}."
+        )
+    return Diagnostics(
+        noise_share, blurred, distance, matches, stray_rows, problem.heaping, sensitivity,
+        tuple(messages),
+    )  # fmt: skip
+
+
+def decimals(spread: float) -> int:
+    """How many decimals show three digits of a spread."""
+    return max(0, 2 - math.floor(math.log10(spread)))
+
+
+def _blur(problem: Problem, prior: Prior, units: Units) -> Blurred:
+    total = np.cumsum(problem.share)
+    points = np.minimum(np.searchsorted(total, np.linspace(0, 1, 200)), len(total) - 1)
+    # Rounded data say nothing within a step, so they are compared at the steps' ends.
+    y = np.unique((problem.y if problem.rounded is None else problem.rounded[1])[points])
+    slack = problem.step * 1e-6
+    sides = [np.searchsorted(problem.y, y - slack), np.searchsorted(problem.y, y + slack, "right")]
+    data = np.r_[0, total][sides].mean(axis=0)
+    errors, chances = discretise(problem.law)
+    fit, classes = np.zeros(len(y)), problem.classes
+    for scale, share, location, stretch in zip(
+        classes.scale, classes.share, *prior.placement(classes.scale), strict=True
+    ):
+        x = np.subtract.outer(y, scale * errors)
+        fit += share * (prior.standard.cdf((x - location) / stretch) @ chances)
+    y = y + problem.law.mean
+    return Blurred(units.transform.inverse(y) if units.transform else y, data, fit)

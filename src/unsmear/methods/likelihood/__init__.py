@@ -1,0 +1,3 @@
+from unsmear.methods.wavelet import Wavelet as Likelihood
+
+__all__ = ["Likelihood"]
