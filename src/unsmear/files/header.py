@@ -34,7 +34,8 @@ def find_header(file: File, records: list[Record], header: bool | None) -> tuple
     if above and header is not False:
         # Of equally wide rows, an empty row sets off the title; without one, the first is taken.
         blanks = {i: position - i for position, i in enumerate(filled)}
-        top = min(above, key=lambda i: (-reach(filled[i]), blanks[i] if first else 0))
+        size = median_high(map(len, filled.values()))
+        top = min(above, key=lambda i: (len(filled[i]) != size, -reach(filled[i]), blanks[i]))
         named = True
     else:
         top, named = wide[0], bool(header)

@@ -27,6 +27,7 @@ _SNIFFED_LINES = 40
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 _SPLIT_NUMBER = re.compile(r"[-+\u2212]?\d[\d.]*(?:[, ]\d+)*(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_CELL = re.compile(rb"[^\s,;]+")
 _COMMENTS = re.compile(rb"(?:#[# ][^\r\n]*\r?\n|#?\r?\n)*")
 
 
@@ -105,6 +106,8 @@ class TextFile(File):
         if not block.isascii() and _UNDECODED.search(block.decode(errors="surrogateescape")):
             return False
         separator = self.separator.encode()
+        if len(self.columns) == 1 and b'"' not in block:
+            return separator not in block
         skeleton = block.translate(None, bytes(set(range(256)) - {*separator, *b'"\n'}))
         if b'"' in skeleton:
             skeleton = re.sub(rb'"[^"\n]*"', b"", skeleton.replace(b'""', b""))
@@ -165,18 +168,25 @@ def _uncomment(top: bytes) -> bytes:
     """Blank the opening "# ..." lines, but keep a last one that heads numbers, as NumPy's does."""
     end = _COMMENTS.match(top).end()  # type: ignore[union-attr]
     lines = top[:end].splitlines()
-    heads_numbers = lines and re.match(rb" *[-+.]?\d", top[end:])
-    last = lines.pop().lstrip(b"# ") + b"\n" if heads_numbers else b""
-    return b"\n" * len(lines) + last + top[end:]
+    names, row = lines[-1].lstrip(b"# ") if lines else b"", top[end:].partition(b"\n")[0]
+    fits = len(_CELL.findall(names)) == len(_CELL.findall(row))
+    if fits and names[:1].isalpha() and re.match(rb" *[-+.]?\d", row):
+        return b"\n" * (len(lines) - 1) + names + b"\n" + top[end:]
+    return b"\n" * len(lines) + top[end:]
 
 
 def _sniff(lines: list[str]) -> str:
-    from clevercsv import Detector
-
     lines = [line.strip(" ")[:2000] for line in lines[:_SAMPLE_ROWS] if line.strip()]
     lines = lines[:_SNIFFED_LINES]
-    # Commas and spaces also occur inside numbers and names, so they are candidates only if no
-    # other separator runs through the file.
-    firm = [mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines)]
-    dialect = Detector().detect("\n".join(lines), delimiters=firm or [",", " "]) if lines else None
-    return str(dialect.delimiter) if dialect and dialect.delimiter else (*firm, ",")[0]
+    common = [mark for mark in "\t;|, " if 2 * sum(mark in line for line in lines) >= len(lines)]
+    # Commas and spaces also occur inside numbers and names, so they yield to another separator
+    # that is on every line where they are.
+    firm = [mark for mark in common if mark not in ", "]
+    alone = "".join(line for line in lines if not any(mark in line for mark in firm))
+    candidates = [mark for mark in common if mark in firm or mark in alone] or [","]
+    if len(candidates) == 1 or not lines:
+        return candidates[0]
+    from clevercsv import Detector  # slow to import
+
+    dialect = Detector().detect("\n".join(lines), delimiters=candidates)
+    return str(dialect.delimiter) if dialect and dialect.delimiter else candidates[0]
