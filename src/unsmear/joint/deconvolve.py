@@ -18,6 +18,7 @@ from unsmear.sketch.rows import per_row
 
 MAX_DIMENSIONS = 10
 _SEARCH_ROWS = (8_000, 64_000)
+_BARRIER = 0.3  # times the error: more smooths small samples better, but widens true spikes
 _FARTHEST = 1e7  # spreads from the centre; the square of more would swamp double precision
 
 
@@ -183,14 +184,14 @@ def _standardise(
         # A step above the whole spread marks a discrete variable, whose spikes are real.
         gaps = np.diff(np.unique(values))
         step = np.median(gaps) if 0 < len(gaps) < 0.9 * len(values) else 0.0
-        if 4 * error < step**2 < 1.5 * spread:
+        if 4 * error < step**2 < 1.5 * spread and np.mean(np.abs(gaps / step - 1) < 0.05) > 0.5:
             floor[axis] = (step**2 / 4 - error) / scale[axis] ** 2
             notes.append(f"{name} comes in steps of {step:.3g}; finer detail is smoothed over.")
     # The better rows set the limit of resolution. The second term stands in where they are exact.
     cov = cov / outer(scale)[..., None]
     size = np.trace(cov)
     typical = cov[..., size <= np.median(size) * (1 + SLACK)].mean(axis=-1)
-    barrier = 0.1 * typical + np.eye(len(y)) / sampled.sum()
+    barrier = _BARRIER * typical + np.eye(len(y)) / sampled.sum()
     return _Standard(data, weights, centre, scale, floor), barrier, notes
 
 

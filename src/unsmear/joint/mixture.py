@@ -11,7 +11,7 @@ import numpy as np
 
 from unsmear.arrays import Floats, Indices
 
-_CELLS = 1 << 14  # rows times components in a chunk: few enough to stay in the cache
+_CELLS = 1 << 13  # rows times components in a chunk: few enough to stay in the cache
 
 
 class Mixture(NamedTuple):
@@ -42,7 +42,7 @@ class Block(NamedTuple):
         return Block(self.y[:, index], cov, self.weights[index])
 
     def chunks(self, components: int) -> Iterator["Block"]:
-        size = max(_CELLS // components, 256)
+        size = max(_CELLS // components, 512)
         return (self.take(slice(at, at + size)) for at in range(0, len(self.weights), size))
 
 

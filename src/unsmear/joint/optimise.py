@@ -1,8 +1,8 @@
 """Climbing the penalised likelihood of a mixture of fixed size.
 
-The objective is the log likelihood, less tr(barrier @ inverse(V)) / 2 for each component. The
-penalty keeps a component from collapsing to a point or a line, which is where the bare maximum
-often lies, and fades as rows accumulate.
+Each component's covariance V pays (tr(B / V) + 0.1 * log det(V / B)) / 2, where B is the
+`barrier`: an inverse-Wishart penalty, worth a fraction of a row. It keeps a component from
+collapsing to a point or a line, where the bare maximum often lies, and an empty one from swelling.
 """
 
 from collections.abc import Iterable
@@ -13,6 +13,7 @@ import numpy as np
 from unsmear.arrays import Floats
 from unsmear.joint.mixture import Block, Mixture, Sums, outer, sums
 
+_PRIOR_ROWS = 0.1
 _STEPS_PER_ROUND = 40
 
 
@@ -84,10 +85,13 @@ def _round(
         mixture = Mixture(np.maximum(shares / shares.sum(), 1e-30), means, covs)
         total = sums(mixture, blocks) if x.any() else first
         inverse = np.linalg.inv(covs)
-        score = float(total.log_likelihood[0] - np.sum(barrier * inverse) / 2)
+        ratio = barrier @ inverse
+        penalty = np.einsum("kaa->", ratio) - _PRIOR_ROWS * np.linalg.slogdet(ratio)[1].sum()
+        score = float(total.log_likelihood[0] - penalty / 2)
         if score > best.score:
             best = Scored(score, mixture)
-        slope = basis.mT @ (total.stretch + inverse @ barrier @ inverse) @ factor * cov_unit
+        stretch = total.stretch + inverse @ ratio - _PRIOR_ROWS * inverse
+        slope = basis.mT @ stretch @ factor * cov_unit
         gradient = [
             (total.members - total.members.sum() * mixture.shares) * unit,
             np.einsum("kab,ka,k->kb", basis, total.pull, unit),

@@ -1,4 +1,4 @@
-"""Choosing a mixture: grow it one component at a time, and keep the size with the best BIC."""
+"""Choosing a mixture: grow it one component at a time, and keep the size that pays best."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -26,7 +26,8 @@ def thin(importance: Floats, size: int) -> tuple[Indices, Floats]:
 def search(rows: Block, barrier: Floats, start: Mixture | None, components: int | None) -> Mixture:
     """The best mixture found, of the size given or chosen. Weights sum to the effective size."""
     d = len(rows.y)
-    cost = (d + 1) * (d + 2) / 4 * np.log(rows.weights.sum())
+    # BIC charges log(n) / 2 for a parameter. Error hides real components, so that underfits.
+    cost = (d + 1) * (d + 2) / 2 * max(np.log(rows.weights.sum()) / 3, 2)
     if start is None:
         mean, cov = _moments(rows.y.T, rows.weights)
         start = Mixture(np.ones(1), mean[None], definite((cov + barrier)[None]))
