@@ -88,23 +88,28 @@ class Kernel:
 
     def _choose(self, problem: Problem) -> float:
         survey = Survey.of(problem)
-        least = (_NORMAL_BAND if self.kernel == "normal" else 1.02) / survey.top
-        if self.kernel == "normal" and survey.strength[-1] < 1e-12:
-            least = max(least, 1.1 * problem.error_sd)  # normal error needs a wider kernel than it
+        least = (3 if self.kernel == "normal" else 1.02) / survey.top
+        if self.kernel == "normal" and not problem.law.floor:
+            least = 16 / usable_up_to(problem, 16 / least, least=1e-46)  # wider than a normal error
         h = np.geomspace(least, max(survey.scale, 1.01 * least), 320)
         window = kernel_transform(self.kernel, np.outer(h, survey.t))
         square, gain, n = window**2, survey.gain, survey.n
+        # Where noise outweighs signal, every rule can take noise for roughness and run wild.
+        rate = np.array(survey.rates(averaged=True)[:1])
+        variance = square @ gain / n
+        sane = variance <= max(
+            8 * survey.criterion(rate, True)[0][0], 0.01 / survey.scale, variance[-1]
+        )
         rule = self.rule or ("cross-validation" if self.kernel == "sinc" else "plug-in")
         if rule == "cross-validation":
             unbiased = (n * survey.power - 1) / (n - 1)
             risk = square @ (gain * survey.power) - 2 * window @ (gain * unbiased)
             # The largest local minimiser: the global one is often wild. Sinc's risk has flats.
             falls = np.flatnonzero(risk[:-1] > risk[1:] + 1e-12 / survey.scale) + 1
-            sane = falls[square[falls] @ gain / n < 1 / survey.scale]
-            if sane.size:
-                return float(h[sane[-1]])
+            if sane[falls].any():
+                return float(h[falls[-1]])
             if self.kernel == "sinc":
-                return 1 / (math.pi * survey.rates(averaged=True)[0])
+                return float(1 / (math.pi * rate[0]))
 
         # Delaigle and Gijbels (2004). Theta is the integrated square of a derivative of f.
         moment, t = _SECOND_MOMENTS[self.kernel], survey.t * survey.scale
@@ -119,7 +124,7 @@ class Kernel:
         bias = moment**2 * width**4 * theta / 4
         if rule == "bootstrap":
             bias = ((1 - 1 / n) * square - 2 * window) @ (pilot * gain * survey.power)
-        return float(h[np.argmin(square @ gain / n + bias)])
+        return float(h[sane][np.argmin((variance + bias)[sane])])
 
 
 def _normal_top(problem: Problem, bandwidth: float) -> float:

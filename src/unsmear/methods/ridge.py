@@ -9,7 +9,7 @@ from unsmear.arrays import Floats, require_positive
 from unsmear.errors import InputError
 from unsmear.methods.fourier.estimate import TAIL_CELLS, FourierEstimate, require_feasible
 from unsmear.methods.fourier.filters import Filter
-from unsmear.methods.fourier.inverse import invert
+from unsmear.methods.fourier.inverse import invert, usable_up_to
 from unsmear.methods.fourier.survey import Survey, robust_std, rounding_limit
 from unsmear.noise.problem import Problem
 
@@ -78,12 +78,12 @@ class Ridge:
         Alpha acts only through the error, so a faint error would leave the curve unsmoothed.
         The cutoff is therefore twice the band that the wavelet rule finds to hold signal.
         """
-        top = self.cutoff or min(40 / scale, rounding_limit(problem))
-        if not self.cutoff:
-            signal = Survey.of(problem)
-            band = math.pi * signal.rates(averaged=True)[0]
-            if band < signal.top / 2:  # the rule was free to go further
-                top = min(2 * band, rounding_limit(problem))
+        top = self.cutoff
+        if top is None:
+            top = 2 * math.pi * Survey.of(problem).rates(averaged=True)[0]
+            if usable_up_to(problem, top) < top:  # that rule may have been stopped by a zero
+                top = max(top, 40 / scale)
+            top = min(top, rounding_limit(problem))
         survey = Survey.up_to(problem, top, scale)
         kept = _kept(survey.strength, _ALPHAS[:, None], self.truncated)
         pilot = survey.strength * survey.power / (survey.strength + _PILOT) ** 2

@@ -88,7 +88,7 @@ class FourierEstimate(Estimate):
         self._per_cell = 1 << math.ceil(math.log2(max(1.9 * filter.band, 400 / cells)))
         self.x = self.grid.nodes(self._per_cell)[: cells * self._per_cell + 1]
         self.curve = self.refit(problem)
-        self.assumes = f"f has no detail much finer than {1 / filter.rate:.2g}"
+        self.assumes = f"f has no detail much finer than {1 / filter.rate:.2g} on the error's scale"
 
     @cached_property
     def details(self) -> object:
@@ -112,6 +112,11 @@ class FourierEstimate(Estimate):
         return self.grid.values(spectrum, self._per_cell)[..., : len(self.x)]
 
     def refit(self, problem: Problem) -> Floats:
+        top = self.filter.top
+        if problem.law is not self.problem.law and not problem.doubts:
+            now, before = (usable_up_to(p, top, least=1e-130) for p in (problem, self.problem))
+            if now < before == top:
+                raise InputError("This error's cf vanishes at frequencies that the settings need.")
         return self._on_nodes(self._spectrum(problem, self.grid, self.points))
 
     def raw(self, x: Floats) -> Floats:

@@ -49,7 +49,8 @@ class Grid:
     def transform(self, y: Floats, weights: Floats, group: Indices, groups: int) -> Complexes:
         """The spectrum of each group of weighted points: (groups, frequencies)."""
         count = len(self.t)
-        bins = fast_size(_BINS_PER_WAVE * count)
+        # Several groups multiply the cost, and stand for errors that are only roughly alike.
+        bins = fast_size((_BINS_PER_WAVE if groups == 1 else 4) * count)
         index, offset = self.locate(y, bins)
         index += group * bins
         angle = -2j * np.pi * np.arange(count) / bins

@@ -13,8 +13,9 @@ from unsmear.theory.meyer import PHI_BAND, phi_transform
 
 _STEPS = 8  # candidate levels to the octave
 _BLOCKS = 128  # frequencies are averaged in blocks this many times narrower than their height
+_HOPELESS = 2.0  # an integrated variance, for data of scale 1
 # The rough twin's variance, over the automatic fit's; and the most that its rate may grow.
-_ROUGH_VARIANCE = 4.0
+_ROUGH_VARIANCE = 16.0
 _ROUGH_RATE = 2.0
 
 
@@ -68,6 +69,11 @@ class Survey:
             top = usable_up_to(problem, wanted)
             if problem.law.floor:  # nothing blows up there, and the end of a band counts for little
                 top = min(wanted, 4 / 3 * top)
+            # Nor is there a use for frequencies at which the variance has long passed any signal.
+            t = np.linspace(0, top, 257)
+            strength = invert(problem, t).strength
+            variance = np.cumsum(t[1] / np.where(strength, strength, np.inf)) / math.pi / problem.n
+            top = min(top, 1.5 * t[np.sum(variance[:-1] < _HOPELESS / scale)])
             survey = cls.up_to(problem, min(top, rounding_limit(problem)), scale)
             last = survey.t > wanted / 4
             if survey.top < wanted / 2 or survey.n * survey.power[last].mean() < 4:
