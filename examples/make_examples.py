@@ -1,4 +1,4 @@
-"""Write the example files. Every number in them is simulated: `python examples/make_examples.py`."""
+"""Write the example files, in which every number is simulated."""
 
 from pathlib import Path
 
