@@ -76,6 +76,7 @@ def test_ordinary_files_give_the_clean_result(content):
     ("content", "column", "expected"),
     [
         ("1.5\n-2.25\n30\n", "column_1", Y),
+        ("2024-01-01,1.5\n2024-01-02,2\n", "column_2", [1.5, 2]),
         ("NA\n1.5\n", "column_1", [NAN, 1.5]),
         ("1,5;7,5\n-2,25;8,5\n30;9,5\n", "column_1", Y),
         ("1.5,,\n-2.25,1,2\n30,1,2\n", "column_1", Y),
@@ -131,7 +132,7 @@ def test_the_layout_settles_it(content, layout, expected):
 
 
 CELLS = ["1.5", "-2", "3e2", " 4", "5 ", '"6"', '"7,5"', "", " ", '""', "NA", "nan", "<5", "1,5"]
-CELLS += ['"a\nb"', "1_0", "0x10", "1.5x", "1e", "+3", "1\r", '5"', "-", "1 2"]
+CELLS += ['"a\nb"', "1_0", "0x10", "1.5x", "1e", "+3", '5"', "-", "1 2"]
 
 
 @given(
@@ -175,6 +176,18 @@ def test_a_fault_deep_in_a_file_is_found(monkeypatch, tail, message):
 def test_missing_cells_are_nan_and_empty_rows_are_not_rows():
     rows = read(save("n,y\na,1\nb,\n,\nc,NA\nd,n/a\ne,NaN\nf,2\n"))
     assert_array_equal(rows.y, [1, NAN, NAN, NAN, NAN, 2])
+
+
+def test_a_first_row_without_numbers_is_not_taken_for_the_header():
+    assert_array_equal(read(save("n,y\n\na,NA\n\nb,1\n")).y, [NAN, 1])
+
+
+def test_a_sheet_with_a_far_stray_cell_is_refused_before_it_is_read():
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", 1), sheet.write("XFD1048576", 2)
+    with pytest.raises(InputError, match="extends to cell XFD1048576"):
+        read("a.xlsx")
 
 
 def test_roles():

@@ -1,5 +1,6 @@
 """Parquet files, NumPy arrays and Excel workbooks."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from functools import partial
@@ -10,11 +11,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from unsmear.errors import InputError
-from unsmear.files.cells import Chunk, File, Layout, Piece, choices, fold, listing
+from unsmear.files.cells import (
+    MAX_COLUMNS,
+    Chunk,
+    File,
+    Layout,
+    Piece,
+    choices,
+    fold,
+    listing,
+    plain,
+)
 from unsmear.files.header import find_header
 
 MAX_WORKBOOK_BYTES = 500_000_000  # unzipped
-MAX_ARRAY_COLUMNS = 10_000
+MAX_SHEET_CELLS = 50_000_000
 
 _ROWS = 1 << 19
 _SAMPLE_ROWS = 1000
@@ -32,7 +43,7 @@ class ParquetFile(File):
             self.sample = schema.to_frame().clear(min(self.rows, 1))
 
     def _scan(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
+        return pl.scan_parquet(self.path, glob=False, hive_partitioning=False).rename(plain)
 
     def pieces(self, numbers: list[str], texts: list[str]) -> Iterator[Piece]:
         start = 1
@@ -47,10 +58,10 @@ class ArrayFile(File):
     def open(self, layout: Layout) -> None:
         array = self._map()
         self.named = array.dtype.names is not None
-        if array.ndim not in (1, 2 - self.named) or array[:1].size > MAX_ARRAY_COLUMNS:
+        if array.ndim not in (1, 2 - self.named) or array[:1].size > MAX_COLUMNS:
             raise InputError(
                 f"{self.name} holds an array of shape {array.shape}. Save a vector, or a table "
-                f"with a row for each subject and at most {MAX_ARRAY_COLUMNS:,} columns."
+                f"with a row for each subject and at most {MAX_COLUMNS:,} columns."
             )
         self.rows = len(array)
         self.sample = self._read(range(_SAMPLE_ROWS)).cells
@@ -62,7 +73,7 @@ class ArrayFile(File):
         # Mapped afresh each time, so that pages already read do not stay in memory.
         part = self._map()[rows.start : rows.stop]
         if part.dtype.names:
-            columns = {name: part[name] for name in part.dtype.names}
+            columns = {plain(name): part[name] for name in part.dtype.names}
         else:
             columns = {f"column_{i}": c for i, c in enumerate(np.atleast_2d(part.T), 1)}
         if any(column.dtype.kind == "c" for column in columns.values()):
@@ -87,13 +98,7 @@ class Workbook(File):
     def open(self, layout: Layout) -> None:
         import fastexcel
 
-        with zipfile.ZipFile(self.path) as archive:
-            self.size = sum(member.file_size for member in archive.infolist())
-        if self.size > MAX_WORKBOOK_BYTES:
-            raise InputError(
-                f"{self.name} unzips to {self.size / 1e6:,.0f} MB, and the limit for a workbook "
-                f"is {MAX_WORKBOOK_BYTES / 1e6:,.0f} MB. Save the sheet as CSV or Parquet."
-            )
+        self._require_modest_size()
         try:
             book = fastexcel.read_excel(self.path.read_bytes())
             load = partial(book.load_sheet, header_row=None, skip_rows=0)
@@ -119,6 +124,25 @@ class Workbook(File):
         cells.columns = columns
         self.cells, self.lines = cells[rows], (rows + 1).to_list()
         self.sample = self.cells.head(_SAMPLE_ROWS)
+
+    def _require_modest_size(self) -> None:
+        """A sheet is read whole, as a full rectangle, however few of its cells are filled."""
+        with zipfile.ZipFile(self.path) as archive:
+            self.size = sum(member.file_size for member in archive.infolist())
+            sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
+            tops = b"".join(archive.open(name).read(4096) for name in sheets).decode("latin-1")
+        if self.size > MAX_WORKBOOK_BYTES:
+            raise InputError(
+                f"{self.name} unzips to {self.size / 1e6:,.0f} MB, and the limit for a workbook "
+                f"is {MAX_WORKBOOK_BYTES / 1e6:,.0f} MB. Save the sheet as CSV or Parquet."
+            )
+        for letters, rows in re.findall(r'dimension ref="\w+:([A-Z]+)(\d+)"', tops):
+            columns = sum((ord(c) - 64) * 26**i for i, c in enumerate(reversed(letters)))
+            if columns * int(rows) > MAX_SHEET_CELLS:
+                raise InputError(
+                    f"A sheet of {self.name} extends to cell {letters}{rows}, and the limit is "
+                    f"{MAX_SHEET_CELLS:,} cells. Delete stray cells, or save the table as CSV."
+                )
 
     def _choose(self, names: list[str], wanted: str | None) -> str:
         if wanted is None:

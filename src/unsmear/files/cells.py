@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from unsmear.errors import InputError
 
+MAX_COLUMNS = 10_000
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "."]
 
 # A comma or point that cannot be separating thousands, as the one in 1,234 could.
@@ -74,11 +75,12 @@ class Chunk:
     def labels(self, column: str) -> pl.Series:
         """A column as text, without padding. A missing cell is empty."""
         cells = self.cells[column]
-        if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
             raise InputError(
                 f"{self.file.name}: column {column!r} holds {cells.dtype} values. "
                 "Choose a column with one number or label in each row."
             )
+        cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
         return cells.cast(pl.String).fill_null("").str.strip_chars()
 
     def refuse(self, row: int, column: str, why: str) -> NoReturn:
@@ -136,7 +138,7 @@ class File(ABC):
         if len(found) > 1 or self.repeated.intersection(found):
             raise InputError(f"{self.name} has several columns named {name!r}. Rename one.")
         if not found:
-            hint = "" if self.named else " The file has no header, so they are numbered."
+            hint = "" if self.named else " If its first row holds names, add --header."
             raise InputError(f"{self.name} has no column {name!r}. {choices(name, columns)}{hint}")
         return found[0]
 
@@ -162,6 +164,11 @@ def _counts(text: pl.DataFrame, pattern: str) -> dict[str, int]:
     """How many cells of each column match."""
     counts = text.select(pl.all().str.strip_chars().str.contains(pattern).sum())
     return counts.row(0, named=True) if text.width else {}
+
+
+def plain(name: str) -> str:
+    """Pad a name that polars would take for a pattern."""
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def fold(name: str) -> str:

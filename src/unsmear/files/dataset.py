@@ -1,5 +1,6 @@
 """A table's columns in their roles, streamed or held in memory."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -12,7 +13,7 @@ from unsmear.errors import InputError
 from unsmear.files.cells import Chunk, File, listing
 from unsmear.files.repeats import pivot
 from unsmear.files.roles import Batch, Roles, in_order, interpret, join, resolve, terms
-from unsmear.files.stream import deal
+from unsmear.files.stream import Spool, deal
 from unsmear.files.table import Table, reading
 from unsmear.sketch.rows import Rows, Source, Total, cores
 
@@ -56,7 +57,13 @@ class Dataset(Source):
         self.roles = resolve(table, roles or Roles())
         self.notes = list(dict.fromkeys(note for file in table.files for note in file.notes))
         self._group: str | None = None
+        self._spool: Spool | None = None
         self._loaded: Batch | None = None
+        if dask and self.roles.id is not None:
+            raise InputError(
+                "With --id a subject's rows may be in any file, so they are all read on this "
+                "machine. Leave out --scheduler, or save the repeats in columns (--replicates)."
+            )
         size = sum(file.size for file in table.files)
         self._small = self.roles.id is not None or (size < _IN_MEMORY_BYTES and not dask)
 
@@ -85,27 +92,34 @@ class Dataset(Source):
         by = self.roles.by
         if by is None:
             return {"": self}
-        counts: dict[str, int] = {}
+        counts: Counter[str] = Counter()
+        # Setting each group's rows aside saves reading the files again for every group.
+        spools = None if self._small or self.dask else defaultdict[str, Spool](Spool)
         for batch in [self.load()] if self._small else (job() for job in self._jobs()):
-            for label, count in batch.group.rename("label").value_counts().rows():
-                counts[label] = counts.get(label, 0) + count
+            members = batch.group.to_frame("label").with_row_index().group_by("label").all()
+            counts.update(dict(zip(members["label"], members["index"].list.len(), strict=True)))
             if len(counts.keys() - {""}) > MAX_GROUPS:
                 raise InputError(
                     f"Column {by!r} has more than {MAX_GROUPS} different labels, which is the "
                     f"limit for --by: {listing(sorted(counts), 5)}. Merge some of them."
                 )
+            if spools is not None:
+                for label, index in zip(members["label"], members["index"], strict=True):
+                    spools[label].append(batch.take(index.to_numpy()).rows)
         if unlabelled := counts.pop("", 0):
             self.notes.append(f"Left out {unlabelled:,} row(s) with no label in {by!r}.")
         if not counts:
             raise InputError(f"Column {by!r} has no labels. Choose another for --by.")
         groups = {label: copy(self) for label in in_order(pl.Series(list(counts)))}
         for label, group in groups.items():
-            group._group = label
+            group._group, group._spool = label, spools[label] if spools else None
         return groups
 
     def total(self, summarise: Callable[[Iterable[Rows]], Total]) -> Total:
         if self._small:
             return self.load().rows.total(summarise)
+        if self._spool:
+            return self._spool.total(summarise)
         consume = partial(_summarise, summarise, self._group)
         if not self.dask:
             return reduce(add, deal(self._jobs(), consume, cores()))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median_high
 
 from unsmear.errors import InputError
-from unsmear.files.cells import MISSING, NUMBER_LIKE, File, listing
+from unsmear.files.cells import MAX_COLUMNS, MISSING, NUMBER_LIKE, File, listing, plain
 
 Record = tuple[int, list[str]]  # a row's line number, and its cells
 
@@ -28,14 +28,24 @@ def find_header(file: File, records: list[Record], header: bool | None) -> tuple
     if not filled:
         raise InputError(f"{file.name} is empty. Save or export it again.")
     width = median_high(reach(cells) for cells in filled.values())
+    if width > MAX_COLUMNS:
+        raise InputError(
+            f"{file.name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Give each subject a row."
+        )
     wide = [i for i, cells in filled.items() if 2 * reach(cells) > width or _is_number(cells[0])]
     first = next((i for i in wide if any(map(_is_number, filled[i]))), None)
     above = [i for i in wide if (first is None or i < first) and any(map(_is_name, filled[i]))]
     if above and header is not False:
-        # Of equally wide rows, an empty row sets off the title; without one, the first is taken.
-        blanks = {i: position - i for position, i in enumerate(filled)}
+        # Between equals, an empty row sets off the title; without one, the first is the header.
+        paragraph = {i: i - position for position, i in enumerate(filled)}
         size = median_high(map(len, filled.values()))
-        top = min(above, key=lambda i: (len(filled[i]) != size, -reach(filled[i]), blanks[i]))
+
+        def merit(i: int) -> tuple[int, ...]:
+            cells = filled[i]
+            return len(cells) == size, reach(cells), sum(map(_is_name, cells)), paragraph[i]
+
+        top = max(above, key=merit)
         named = True
     else:
         top, named = wide[0], bool(header)
@@ -55,7 +65,8 @@ def find_header(file: File, records: list[Record], header: bool | None) -> tuple
 
 
 def _is_name(cell: str) -> bool:
-    return cell.lower() not in MISSING and not _is_number_like(cell)
+    value = cell.lower().lstrip("+-") in (*MISSING, "inf", "infinity") or _is_number_like(cell)
+    return not value and any(map(str.isalpha, cell))
 
 
 def _ambiguous(cells: list[str], below: list[list[str]]) -> bool:
@@ -69,7 +80,7 @@ def _ambiguous(cells: list[str], below: list[list[str]]) -> bool:
 def _distinct(file: File, names: list[str]) -> list[str]:
     columns: dict[str, None] = {}
     for position, name in enumerate(names, 1):
-        name = name or f"column_{position}"
+        name = plain(name) or f"column_{position}"
         while name in columns:
             file.repeated.add(name)
             name = f"{name}_{position}"

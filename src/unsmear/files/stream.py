@@ -1,9 +1,17 @@
-"""Sharing one ordered stream of work among threads."""
+"""Streams of batches: sharing one among threads, and setting one aside."""
 
+import pickle
+import tempfile
 import threading
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from operator import add
 from typing import TypeVar
+
+from unsmear.errors import InputError
+from unsmear.sketch.rows import Rows, Source, Total, cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,3 +59,26 @@ def deal(
             return [future.result() for future in futures]
         finally:
             stop()
+
+
+class Spool(Source):
+    """Rows set aside in a nameless temporary file. Append them all before reading any."""
+
+    def __init__(self) -> None:
+        self._file, self._batches = tempfile.TemporaryFile(), 0  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def append(self, rows: Rows) -> None:
+        try:
+            pickle.dump(rows, self._file)
+        except OSError as error:
+            raise InputError(
+                f"Cannot set rows aside in {tempfile.gettempdir()}: {error.strerror}. "
+                "Point TMPDIR at a disk with more room."
+            ) from None
+        self._batches += 1
+
+    def total(self, summarise: Callable[[Iterable[Rows]], Total]) -> Total:
+        self._file.seek(0)
+        batches = (pickle.load(self._file) for _ in range(self._batches))
+        return reduce(add, deal(batches, summarise, cores()))

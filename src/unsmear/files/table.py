@@ -67,7 +67,7 @@ class Table:
             known = set(map(fold, self.columns))
             self.columns += [column for column in file.sample.columns if fold(column) not in known]
         if not any(file.sample.height for file in self.files):
-            raise InputError(f"{first.name} has a header but no rows. Save or export it again.")
+            raise InputError(f"{first.name} has no rows of data. Save or export it again.")
         if layout.sheet is not None and not any(isinstance(f, Workbook) for f in self.files):
             raise InputError(f"--sheet is for workbooks, and {first.name} is not one.")
 

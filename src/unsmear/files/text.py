@@ -110,15 +110,20 @@ class TextFile(File):
             return separator not in block
         skeleton = block.translate(None, bytes(set(range(256)) - {*separator, *b'"\n'}))
         if b'"' in skeleton:
+            if self.separator != " " and b' "' in block:  # polars sees no quote after a space
+                return False
             skeleton = re.sub(rb'"[^"\n]*"', b"", skeleton.replace(b'""', b""))
         return skeleton == (separator * (len(self.columns) - 1) + b"\n") * count
 
     def _has_gaps(self, block: bytes, cells: pl.DataFrame) -> bool:
         """Whether polars took an empty row, or a run of spaces, for missing cells."""
-        if self.separator == " ":
-            return any(gap in b"\n" + block for gap in (b"  ", b"\n ", b" \n", b" \r", b"\t"))
-        empty = rb"\n[ \t\r" + re.escape(self.separator.encode()) + rb"]*\n"
-        return cells.to_series().has_nulls() and bool(re.search(empty, b"\n" + block))
+        block, first = b"\n" + block, cells.to_series()
+        runs = (b"  ", b"\n ", b" \n", b" \r", b"\t")
+        if self.separator == " " and any(run in block for run in runs):
+            return True
+        filler = re.escape(self.separator + '"') if len(self.columns) > 1 else ""
+        suspect = first.dtype == pl.String or first.has_nulls()
+        return suspect and bool(re.search(rf"\n[ \t\r{filler}]*\n".encode(), block))
 
     def _records(self, block: bytes, first: int) -> Iterator[Record]:
         text = block.decode(errors="surrogateescape")
