@@ -1,0 +1,159 @@
+"""Fitting a curve so that its average over each row's posterior matches the row's outcome.
+
+These are quasi-likelihood equations. For a 0/1 outcome they are those of the exact likelihood;
+for any other they assume nothing about its distribution but its mean.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import expit
+
+from unsmear.arrays import Floats
+from unsmear.errors import ConvergenceError, InputError
+from unsmear.regression.penalty import Penalised
+from unsmear.regression.rows import Groups, chunks
+
+_MOST_STEPS = 32  # separated log odds grow by about 1 a step, and beyond 36 a risk rounds to 1
+_REWEIGHTINGS = 4  # any weights give a consistent fit, so they need not settle
+
+
+def split(places: Floats, size: int) -> tuple[NDArray[np.int32], Floats]:
+    """The grid node before each fractional place, and the way from it to the next."""
+    left = np.minimum(places.astype(np.int32), size - 2)
+    return left, places - left
+
+
+def gather(places: Floats, weights: Floats, table: Floats) -> Floats:
+    """For each row of `places`, the weighted sum of the table's rows interpolated there."""
+    left, part = split(places, len(table))
+    starts, shape = np.arange(0, left.size + 1, left.shape[1]), (len(left), len(table) - 1)
+    level, rise = (
+        csr_array((w.ravel(), left.ravel(), starts), shape) for w in (weights, weights * part)
+    )
+    return np.asarray(level @ table[:-1] + rise @ np.diff(table, axis=0))
+
+
+class Local(NamedTuple):
+    """Some groups, under one set of coefficients."""
+
+    values: Floats  # the mean outcome at each of their nodes
+    mean: Floats
+    variance: Floats  # of one row's outcome
+    gradient: Floats  # of `mean`, in the coefficients
+
+
+@dataclass(eq=False)
+class Model:
+    """The coefficients are those of the covariates, and then those of the columns of `design`."""
+
+    groups: Groups
+    places: Floats  # (groups, nodes): where on the grid each group's X may be
+    chances: Floats  # of each node
+    design: Floats  # (grid, terms): 1, x, then any splines
+    logit: bool
+    noise: float = 1.0  # the variance of the standardised outcome about the curve
+
+    def values(self, coefficients: Floats, places: Floats, part: slice) -> Floats:
+        covariates = self.groups.covariates[part]
+        curve = self.design @ coefficients[covariates.shape[1] :]
+        left, way = split(places, len(curve))
+        values = curve.take(left) + way * np.diff(curve).take(left)
+        values += (covariates @ coefficients[: covariates.shape[1]])[:, None]
+        return np.asarray(expit(values) if self.logit else values)
+
+    def local(self, coefficients: Floats, part: slice) -> Local:
+        places = self.places[part]
+        values = self.values(coefficients, places, part)
+        mean = values @ self.chances
+        if self.logit:
+            slopes = values * (1 - values) * self.chances
+            variance = np.maximum(mean * (1 - mean), 1e-30)
+        else:
+            slopes = np.broadcast_to(self.chances, places.shape)
+            variance = self.noise + (values - mean[:, None]) ** 2 @ self.chances
+        terms = gather(places, slopes, self.design)
+        gradient = np.hstack([self.groups.covariates[part] * terms[:, :1], terms])
+        return Local(values, mean, variance, gradient)
+
+    def _update_noise(self, coefficients: Floats) -> None:
+        groups, total, blur = self.groups, self.groups.scatter.sum(), 0.0
+        for part in chunks(len(self.places)):
+            values = self.values(coefficients, self.places[part], part)
+            mean = values @ self.chances
+            total += groups.weight[part] @ (groups.outcome[part] - mean) ** 2
+            blur += float(groups.weight[part] @ (values - mean[:, None]) ** 2 @ self.chances)
+        # Without a floor, rows where the curve is flat would take all the weight.
+        self.noise = max(max(total - blur, total / 10) / groups.weight.sum(), 1e-10)
+
+    def _step(self, coefficients: Floats) -> Penalised:
+        size, groups = len(coefficients), self.groups
+        information, score = np.zeros((size, size)), np.zeros(size)
+        for part in chunks(len(self.places)):
+            _, mean, variance, gradient = self.local(coefficients, part)
+            weighted = gradient.T * (groups.weight[part] / variance)
+            information += weighted @ gradient
+            score += weighted @ (groups.outcome[part] - mean)
+        target, splines = information @ coefficients + score, self.design.shape[1] - 2
+        if splines and self.logit:  # a risk that jumps must not send the slope to infinity
+            information[-splines - 1, -splines - 1] += 1 / 5**2
+        return Penalised(information, target, splines)
+
+    def solve(self, start: Floats) -> Penalised:
+        """Fisher scoring from `start`, which is padded with zeros."""
+        size = self.groups.covariates.shape[1] + self.design.shape[1]
+        coefficients = np.pad(start, (0, size - len(start)))
+        if not self.logit:
+            for _ in range(_REWEIGHTINGS):
+                self._update_noise(coefficients)
+                found = self._step(coefficients)
+                coefficients = found.coefficients
+            return found
+        smooth, pace, last = self.design.shape[1] > 2, 1.0, np.zeros(size)
+        for _ in range(_MOST_STEPS * (1 + 4 * smooth)):
+            try:
+                found = self._step(coefficients)
+            except np.linalg.LinAlgError:
+                break
+            step = found.coefficients - coefficients
+            moved = step @ found.information @ step  # in squared standard errors
+            if moved < 1e-4 if smooth else np.abs(step).max() < 1e-5:
+                return found
+            overshot = step @ found.information @ last < -moved / 2
+            pace, last = pace / 2 if overshot else min(1.5 * pace, 1), step
+            reach = max(2, np.abs(coefficients).max())
+            coefficients = coefficients + step * min(pace, reach / np.abs(step).max())
+        if smooth:
+            raise ConvergenceError('The risk curve did not settle. Try form="logistic".')
+        raise self.separation()
+
+    def separation(self) -> InputError:
+        cause = (
+            "`y` and the covariates separate" if self.groups.covariates.size else "`y` separates"
+        )
+        if len(self.chances) > 1:
+            cause = f"Once the error is allowed for, {cause}"
+        return InputError(
+            f"{cause} the 0s of the outcome from the 1s perfectly, in all rows or in one category, "
+            "so an odds ratio would be infinite. Check that the outcome was not computed from "
+            "them, and merge categories in which it never varies."
+        )
+
+    def uncertainty(self, found: Penalised) -> tuple[Floats, Floats]:
+        """As `Penalised.uncertainty`, with the posteriors taken as known."""
+        groups, scatter = self.groups, np.zeros_like(found.information)
+        response = found.uncertainty(found.information)[0]
+        unweighted = np.allclose(groups.weight, groups.squared[0])
+        for part in chunks(len(self.places)):
+            _, mean, variance, gradient = self.local(found.coefficients, part)
+            if self.logit and unweighted:
+                misses = groups.weight[part] * variance
+            else:  # a row draws the fit towards itself, which hides some of its residual
+                own = groups.squared[0][part] / groups.weight[part] / variance
+                leverage = own * np.sum(gradient @ response * gradient, axis=1)
+                misses = groups.misses(mean, part) / np.maximum(1 - leverage, 0.1) ** 2
+            scatter += gradient.T * (misses / variance**2) @ gradient
+        return found.uncertainty(scatter)
