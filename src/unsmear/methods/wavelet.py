@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 
 from unsmear.arrays import require_positive
 from unsmear.errors import InputError
@@ -43,7 +44,7 @@ class Wavelet:
         require_positive(self.unit, "unit")
         level = None if isinstance(self.resolution, Rule) else self.resolution
         for name, value in ("resolution", level), ("origin", self.origin):
-            if value is not None and (isinstance(value, str) or not math.isfinite(value)):
+            if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
                 raise InputError(
                     f"`{name}` must be a finite number, got {value!r}. "
                     "Leave it out to have it chosen from the data."

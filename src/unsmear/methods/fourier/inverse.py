@@ -10,6 +10,7 @@ from unsmear.methods.fourier.grid import Grid
 from unsmear.noise.problem import Problem
 
 _UNDERFLOW = 1e-280
+_ERASED = 0.02  # of the mean of |cf|^2 over the rows
 
 
 class Inverse(NamedTuple):
@@ -21,18 +22,24 @@ class Inverse(NamedTuple):
 
 
 def invert(problem: Problem, t: Floats) -> Inverse:
-    """Precise rows count for more (Delaigle and Meister, 2008), unless X depends on precision."""
-    cf = problem.cf(t)
+    """Precise rows count for more (Delaigle and Meister, 2008), unless X depends on precision.
+
+    Then rows count equally, except at frequencies that their own error has all but erased:
+    otherwise the noisiest row would set the resolution for all.
+    """
+    cf, share = problem.cf(t), problem.classes.share
     power = np.abs(cf) ** 2
-    if problem.dependent:
-        divisor = power
-        strength = 1 / (problem.classes.share @ (1 / np.maximum(power, _UNDERFLOW)))
-    else:
-        divisor = strength = problem.classes.share @ power
+    mean = share @ power
     # An estimated cf is only noise below its floor (Neumann, 1997).
-    usable = (divisor > max(problem.law.floor**2, _UNDERFLOW)).reshape(-1, len(t)).all(axis=0)
-    reciprocal = usable / np.maximum(divisor, _UNDERFLOW)
-    return Inverse(np.conj(cf) * reciprocal + 0j, power * reciprocal, strength * usable)
+    usable = mean > max(problem.law.floor**2, _UNDERFLOW)
+    mean = np.where(usable, mean, 1)
+    if not problem.dependent:
+        return Inverse(np.conj(cf) * (usable / mean) + 0j, power * (usable / mean), mean * usable)
+    reciprocal = usable / np.maximum(power, _ERASED * mean)
+    reciprocal /= np.where(usable, share @ (power * reciprocal), 1)
+    weight = power * reciprocal
+    strength = usable / np.where(usable, share @ (weight * reciprocal), 1)
+    return Inverse(np.conj(cf) * reciprocal + 0j, weight, strength)
 
 
 def empirical(problem: Problem, grid: Grid, weights: Floats, points: slice) -> Complexes:

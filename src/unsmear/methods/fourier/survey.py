@@ -62,8 +62,6 @@ class Survey:
     def of(cls, problem: Problem) -> "Survey":
         """Up to level 6, or as far as the error allows; further if the data have finer detail."""
         scale = robust_std(problem)
-        if problem.dependent:
-            scale = max(scale, math.sqrt(problem.law.variance) * problem.scale.max())
         for _ in range(3):
             wanted = 64 * PHI_BAND / scale
             top = usable_up_to(problem, wanted)
