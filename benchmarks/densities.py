@@ -19,6 +19,9 @@ OTHERS = {
         (0.25, stats.norm(0, 0.6)),
         (0.35, stats.norm(3, 0.9)),
     ],
+    "skew_normal": [(1.0, stats.skewnorm(5))],
+    "logistic": [(1.0, stats.logistic())],
+    "two_logistics": [(0.65, stats.logistic(0, 0.6)), (0.35, stats.logistic(3, 0.4))],
     "two_gammas": [(0.4, stats.gamma(5)), (0.6, stats.gamma(13))],
 }
 SETS = {"arena": arena.DENSITIES, "others": OTHERS}

@@ -48,7 +48,7 @@ def pose(
         heaping=heaping,
         support=support,
         weighted=cells.weight2 is not None,
-        pooled=cells.shift > 0,
+        bins=cells.bins() - law.mean if cells.shift else None,
         doubts=doubts,
     )
     if problem.n < 2:

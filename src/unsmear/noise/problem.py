@@ -40,10 +40,15 @@ class Problem:
     heaping: float = 0.0  # the step of round numbers that readings favour, in the units of y
     support: tuple[float, float] = (-math.inf, math.inf)
     weighted: bool = False
-    pooled: bool = False  # whether a point may be the mean of different values
+    bins: Floats | None = None  # (2, points): where rows were pooled, the bin of each point
     dependent: bool = False  # whether X's distribution changes with `scale`
     # If the law was estimated: laws one standard error away, in independent directions.
     doubts: tuple[Law, ...] = ()
+
+    @property
+    def pooled(self) -> bool:
+        """Whether a point may be the mean of different values."""
+        return self.bins is not None
 
     @cached_property
     def n(self) -> float:
@@ -131,13 +136,16 @@ class Problem:
             scale=self.scale[keep],
             rows=max(round(self.rows * total), 2),
             rounded=None if self.rounded is None else self.rounded[:, keep],
+            bins=None if self.bins is None else self.bins[:, keep],
         )
 
     def with_law(self, law: Law) -> "Problem":
         """The same data under another error law."""
-        shift = (self.law.mean - law.mean) * self.scale
-        rounded = None if self.rounded is None else self.rounded + shift
-        return replace(self, y=self.y + shift, rounded=rounded, law=law)
+        shift = self.law.mean - law.mean
+        rounded, bins = (
+            None if ends is None else ends + shift for ends in (self.rounded, self.bins)
+        )
+        return replace(self, y=self.y + shift, rounded=rounded, bins=bins, law=law)
 
     def resampled(self, rng: np.random.Generator) -> "Problem":
         """A Bayesian bootstrap of the rows: the same points, with perturbed shares."""

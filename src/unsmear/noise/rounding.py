@@ -34,7 +34,7 @@ def intervals(sketch: Sketch) -> tuple[Floats | None, float]:
     offset = ((index - residue + period // 2) % period - period // 2)[value_of]
     ends = y + step * (np.array([[-period / 2], [period / 2]]) - offset)
     # A value midway between two heaps belongs half to each, and has no interval of its own.
-    ends = np.where(offset == -period / 2, y, ends)
+    ends = np.where(offset == -period / 2, y + step * np.array([[-1e-4], [1e-4]]), ends)
     if transform:
         ends = transform.forward(np.maximum(ends, (y - transform.shift) / 2))
     return ends, step * period if period > 1 else 0.0

@@ -52,6 +52,11 @@ class Cells:
         """Rows in each cell; with sampling weights, the effective number."""
         return self.weights if self.weight2 is None else self.weights**2 / self.weight2
 
+    def bins(self) -> Floats:
+        """The two ends of each cell's bin: (2, cells)."""
+        keys = self.y.view(np.int64) >> self.shift
+        return np.sort((np.array([keys, keys + 1]) << self.shift).view(np.float64), axis=0)
+
     def class_keys(self) -> NDArray[np.int64] | None:
         """Cells pool only within a class: like variance, and the same number of repeats."""
         if self.variance is None:

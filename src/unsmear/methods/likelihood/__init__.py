@@ -1,3 +1,34 @@
-from unsmear.methods.wavelet import Wavelet as Likelihood
+"""The default estimator: penalised likelihood, averaged over its priors."""
 
-__all__ = ["Likelihood"]
+from dataclasses import dataclass
+
+from unsmear.arrays import require_positive
+from unsmear.methods.base import Estimate
+from unsmear.methods.likelihood.average import Average
+from unsmear.methods.likelihood.dependent import Dependent
+from unsmear.noise.dependence import find_trend
+from unsmear.noise.problem import Problem
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Likelihood:
+    """Log-spline and parametric densities fitted by likelihood, averaged by their evidence.
+
+    Parameters
+    ----------
+    roughness : float, optional
+        Use log-splines alone, with this prior size for the third derivative of the standardised
+        log-density: 0.03 is nearly normal, and 30 very rough. By default all sizes are averaged.
+    """
+
+    roughness: float | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(self.roughness, "roughness")
+
+    def estimate(self, problem: Problem) -> Estimate:
+        trend = find_trend(problem) if problem.dependent else None
+        if trend is None:
+            return Average(problem, self, self.roughness)
+        standard = trend.standardise(problem.within(*problem.fence))
+        return Dependent(problem, trend, Average(standard, self, self.roughness))

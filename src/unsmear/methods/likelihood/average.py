@@ -1,0 +1,99 @@
+"""All the candidate densities, averaged by their evidence."""
+
+from collections import Counter
+from copy import copy
+
+import numpy as np
+from scipy.special import softmax
+
+from unsmear.arrays import Floats
+from unsmear.errors import ConvergenceError
+from unsmear.methods.base import Estimate, Method
+from unsmear.methods.likelihood.families import families
+from unsmear.methods.likelihood.grid import Counts, count, make_grid
+from unsmear.methods.likelihood.shapes import Shape, integrate
+from unsmear.methods.likelihood.smooth import Smooth, profiles, walk
+from unsmear.noise.problem import Problem
+
+Candidate = Smooth | Shape
+# How candidates are weighted: the power of roughness, and the log odds added to the families.
+FIT, SUMMARY, BAND = (0.25, 0.0), (1.0, -3.0), (2.0, -3.0)
+
+
+class Average(Estimate):
+    """`details` maps each kind of candidate to its weight."""
+
+    proper = True
+    se_floor = 0.3
+    assumes = (
+        "log f is smooth (its third derivative is no rougher than the data allow), "
+        "with no jump or cusp in the range"
+    )
+
+    def __init__(self, problem: Problem, method: Method, roughness: float | None) -> None:
+        self.problem, self.method, self.reach = problem, method, problem.fence
+        self._log_roughness = None if roughness is None else float(np.log(roughness))
+        core = problem.within(*self.reach)
+        self._mass = problem.share[(problem.y >= core.y[0]) & (problem.y <= core.y[-1])].sum()
+        self._grid = make_grid(core)
+        self.x = self._grid.nodes
+        self._data = count(core, self._grid)
+        self._for_curve, self._for_draws = FIT, SUMMARY
+        self._candidates = self._explore(self._data)
+        self.curve = self._curve(self._candidates)
+        weights: Counter[str] = Counter()
+        for candidate, weight in zip(
+            self._candidates, _weights(self._candidates, *FIT), strict=True
+        ):
+            weights[candidate.name] += weight
+        self.details = {name: float(weight) for name, weight in weights.most_common()}
+
+    def _explore(self, data: Counts) -> list[Candidate]:
+        grid = self._grid
+        smooth: list[Smooth] = []
+        for profile in profiles(grid):
+            smooth += walk(profile, data, self._log_roughness)
+        if not smooth:
+            raise ConvergenceError(
+                "The likelihood has no optimum that could be found. Check the error model and "
+                "the support, or try another method."
+            )
+        pilot = max(smooth, key=lambda candidate: candidate.log_evidence)
+        found: list[Candidate] = [*smooth]
+        # Where the density is high at an end of the support, a family's own end would make a dip.
+        heights = grid.density(pilot.masses)
+        if self._log_roughness is None and max(heights[[0, -1]]) < heights.max() / 2:
+            best = pilot.log_evidence
+            for family in families(grid, pilot.masses):
+                if shape := integrate(family, grid.edges, data, best):
+                    found.append(shape)
+                    best = max(best, shape.log_evidence)
+        return found
+
+    def _curve(self, candidates: list[Candidate]) -> Floats:
+        masses = _weights(candidates, *self._for_curve) @ [c.masses for c in candidates]
+        return self._grid.density(masses) * self._mass
+
+    def refit(self, problem: Problem) -> Floats:
+        shift = self.problem.law.mean - problem.law.mean
+        core = problem.within(self.reach[0] + shift, self.reach[1] + shift)
+        return self._curve(self._explore(count(core, self._grid)))
+
+    def draws(self, rng: np.random.Generator, size: int) -> Floats:
+        weights = _weights(self._candidates, *self._for_draws)
+        sizes = np.diff(np.round(np.r_[0, np.cumsum(weights)] * size).astype(int))
+        parts = [
+            c.draws(self._data, rng, k) for c, k in zip(self._candidates, sizes, strict=True) if k
+        ]
+        return self._grid.density(np.vstack(parts)) * self._mass
+
+    def aimed(self) -> "Average":
+        twin = copy(self)
+        twin._for_curve = twin._for_draws = BAND
+        twin.curve = twin._curve(self._candidates)
+        return twin
+
+
+def _weights(candidates: list[Candidate], power: float, odds: float) -> Floats:
+    tilts = [power * c.log_roughness if isinstance(c, Smooth) else odds for c in candidates]
+    return softmax(np.array([c.log_evidence for c in candidates]) + tilts)
