@@ -233,16 +233,16 @@ def test_dates_are_not_numbers():
 
 def test_a_workbook_keeps_every_digit():
     rows = [["Title"], [], ["id", "y"], ["007", 1.23456789012e-12], [], [8, "2.5"], [9, "NA"]]
-    data = Dataset(Table([workbook(empty=[], data=rows)]), Roles(values=["y"]))
+    data = Dataset(Table([workbook(notes=[["Version", 2]], data=rows)]), Roles(values=["y"]))
     (batch,) = data.batches()
     assert_array_equal(batch.rows.y, [1.23456789012e-12, 2.5, NAN])
     assert batch.cells["id"].to_list() == ["007", "8", "9"]
 
 
 def test_sheets(monkeypatch):
-    workbook(First=[["y"], [1]], Second=[["y"], [2]])
-    assert read("a.xlsx", layout=Layout(sheet="second")).y == [2]
-    assert read("a.xlsx", layout=Layout(sheet="1")).y == [1]
+    workbook(First=[["y"], [1], [1]], Second=[["y"], [2], [2]])
+    assert read("a.xlsx", layout=Layout(sheet="second")).y[0] == 2
+    assert read("a.xlsx", layout=Layout(sheet="1")).y[0] == 1
     with pytest.raises(InputError, match="Choose one with --sheet"):
         read("a.xlsx")
     with pytest.raises(InputError, match="Did you mean 'Second'"):

@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 from unsmear.errors import InputError
 from unsmear.files import Dataset, Roles, Table, binary, connect, dataset, text
 from unsmear.files.stream import deal
+from unsmear.sketch import Sketch
 
 Y = np.random.default_rng(3).normal(size=3000).round(5)
 FRAME = pl.DataFrame({"id": [f"{i:05}" for i in range(3000)], "y": Y, "g": np.arange(3000) % 12})
@@ -69,6 +70,14 @@ def test_a_truncated_file_among_many_is_named(tmp_path, name, kept):
     (tmp_path / f"cut-{name}").write_bytes(whole[: int(kept * len(whole))])
     with pytest.raises(InputError, match=f"cut-{name}"):
         Dataset(Table(["a.csv", f"cut-{name}", name]), Roles(values=["y"])).total(count)
+
+
+def test_a_worker_left_without_rows_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(dataset, "cores", lambda: 4)
+    (tmp_path / "b.csv").write_text("y,s,w\n1,0.5,1\n2,0.25,3\n4,1,2\n")
+    streamed = Sketch.of(Dataset(Table(["b.csv"]), Roles(sd="s", weights="w")))
+    whole = Sketch.of([1, 2, 4], sd=[0.5, 0.25, 1], weights=[1, 3, 2])
+    assert repr(streamed.cells) == repr(whole.cells)
 
 
 def test_work_is_dealt_in_turns():

@@ -104,8 +104,13 @@ class Workbook(File):
             load = partial(book.load_sheet, header_row=None, skip_rows=0)
             names = book.sheet_names
             if layout.sheet is None and len(names) > 1:
-                sheets = (load(name, n_rows=_SAMPLE_ROWS) for name in names)
-                names = [s.name for s in sheets if s.width and s.visible == "visible"] or names[:1]
+                # Passes over hidden sheets and those without numbers, such as a page of notes.
+                tops = (load(name, n_rows=_SAMPLE_ROWS, dtypes="float") for name in names)
+                names = [
+                    top.name
+                    for top in tops
+                    if top.visible == "visible" and any(c.count() > 1 for c in top.to_polars())
+                ] or names
             sheet = self._choose(names, layout.sheet)
             text = load(sheet, dtypes="string").to_polars()
             exact = load(sheet, dtypes="float").to_polars()

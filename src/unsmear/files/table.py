@@ -3,12 +3,13 @@
 import glob
 import os
 import shutil
+import signal
 import sys
 import tempfile
 import weakref
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from zipfile import BadZipFile
@@ -48,6 +49,9 @@ class Table:
 
     def __init__(self, paths: Sequence[str | Path], layout: Layout | None = None) -> None:
         layout = layout or Layout()
+        # Take Ctrl-C back from polars, whose own handler prints a Rust panic while streaming.
+        with suppress(ValueError, TypeError):  # not the main thread, or not Python's handler
+            signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
         names = [name for path in paths for name in _expand(str(path))]
         if not names:
             raise InputError("Name a file to read, or - for standard input.")
