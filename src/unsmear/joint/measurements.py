@@ -11,7 +11,7 @@ from unsmear.arrays import Floats, Indices, as_numbers
 from unsmear.errors import InputError
 from unsmear.joint.mixture import Block, invert
 
-BLOCK_ROWS = 1 << 14
+_BLOCK_ROWS = 1 << 14
 SLACK = 1e-6  # a singular covariance kept in single precision is indefinite by less than this
 
 
@@ -69,7 +69,7 @@ class Measurements:
         return matrices
 
     def parts(self) -> Iterator[slice]:
-        return (slice(start, start + BLOCK_ROWS) for start in range(0, len(self.y), BLOCK_ROWS))
+        return (slice(start, start + _BLOCK_ROWS) for start in range(0, len(self.y), _BLOCK_ROWS))
 
     def check(self) -> NDArray[np.bool_]:
         """Refuse the first impossible row, and tell which rows have no missing value."""
@@ -84,7 +84,7 @@ class Measurements:
                     if wrong.any():
                         row = part.start + int(np.argmax(wrong))
                         shared = len(column) < len(self.y)
-                        where = "" if shared else f" in row {row} (counting from 0)"
+                        where = "" if shared else f" in row {row:,} (counting from 0)"
                         seen = column[row].squeeze().tolist()
                         raise InputError(f"`{name}`{where} is {seen}, {problem}")
         return complete

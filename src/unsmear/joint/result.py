@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from unsmear.arrays import SEED, Floats, Seed, as_floats, as_numbers
+from unsmear.arrays import SEED, Floats, Seed, as_numbers
 from unsmear.distribution import Distribution, node_lengths
 from unsmear.errors import InputError
 from unsmear.joint.measurements import Measurements
 from unsmear.joint.mixture import Mixture, log_density, memberships, terms
+from unsmear.plot.contour import contour
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,7 +82,7 @@ class JointFit:
 
     def logpdf(self, points: ArrayLike) -> Floats:
         """The logarithm of `pdf`."""
-        at = as_floats(points, "points")
+        at = self._points(points).astype(float, copy=False)
         far = np.abs(at) > 1e100
         log_p = self.log_likelihood(np.where(far, 0, at), sd=0)
         return np.where(far.any(axis=-1), log_p - np.inf, log_p)[()]
@@ -128,6 +129,12 @@ class JointFit:
         return JointPosterior(*(whole.reshape(shape + whole.shape[1:]) for whole in result))
 
     def _measurements(self, y: Any, *error: Any) -> tuple[Measurements, tuple[int, ...]]:
+        values = self._points(y)
+        data = Measurements.of(values.reshape(-1, len(self.names)), *error)
+        data.check()
+        return data, values.shape[:-1]
+
+    def _points(self, y: Any) -> NDArray[Any]:
         values, d = as_numbers(y, "y"), len(self.names)
         if values.shape[-1:] != (d,):
             raise InputError(
@@ -137,9 +144,7 @@ class JointFit:
         columns = tuple(map(str, getattr(y, "columns", self.names)))
         if columns != self.names and sorted(columns) == sorted(self.names):
             raise InputError(f"The columns are {columns}. Put them in the order {self.names}.")
-        data = Measurements.of(values.reshape(-1, d), *error)
-        data.check()
-        return data, values.shape[:-1]
+        return values
 
     def mean(self) -> Floats:
         """The mean of X, (d,)."""
@@ -170,9 +175,7 @@ class JointFit:
         return Distribution(x, density / (density @ node_lengths(x)))
 
     def plot(self, ax: "Axes | None" = None, *, columns: tuple[int | str, ...] = (0, 1)) -> "Axes":
-        """Contours of two columns' density, each labelled with the share that it encloses."""
-        from unsmear.plot.contour import contour
-
+        """Contours of two columns' density, with the share that each encloses."""
         axes = [self._axis(column) for column in columns]
         if len(axes) != 2 or axes[0] == axes[1]:
             raise InputError(f"`columns` is {columns}. Give two different columns.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from operator import attrgetter
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from unsmear.joint.optimise import Scored, climb, definite, em_step
 
 MAX_COMPONENTS = 40
 _PATIENCE = 2  # sizes tried beyond the best so far
-_TOLERANCE = 0.2  # in log likelihood; a component costs 10 or more
+_TOLERANCE = 0.5  # in log likelihood; a component costs 10 or more
+_SCORE = attrgetter("score")
 
 
 def thin(importance: Floats, size: int) -> tuple[Indices, Floats]:
@@ -36,22 +38,20 @@ def search(rows: Block, barrier: Floats, start: Mixture | None, components: int 
     clumps = [_Clumps(rows, barrier, neighbours) for neighbours in (6 * d, 60 * d)]
 
     def chosen() -> int:
-        return components or max(found, key=lambda k: found[k].score - cost * k)
+        return max(found, key=lambda k: found[k].score - cost * k)
 
-    def finish(starts: list[Mixture]) -> Scored:
-        heats = [climb(start, [rows], barrier, _TOLERANCE, steps=6) for start in starts]
-        return climb(max(heats, key=lambda heat: heat.score).mixture, [rows], barrier, _TOLERANCE)
-
-    while size < min(chosen() + _PATIENCE, MAX_COMPONENTS):
+    while size < (components or min(chosen() + _PATIENCE, MAX_COMPONENTS)):
         mixture = found[size].mixture
         log_p = log_density(mixture, [rows])
+        starts = _splits(mixture, rows, log_p, barrier) + [c.add_to(mixture, log_p) for c in clumps]
+        heats = [climb(start, [rows], barrier, _TOLERANCE, steps=4) for start in starts]
         size += 1
-        found[size] = finish(
-            [*_splits(mixture, rows, log_p, barrier), *(c.add_to(mixture, log_p) for c in clumps)]
-        )
+        found[size] = climb(max(heats, key=_SCORE).mixture, [rows], barrier, _TOLERANCE)
+    if components:
+        return found[components].mixture
     # Early components were placed without knowing of the later ones, and may now be spare.
-    while size > max(chosen() - 1, 1) and size != components:
-        smaller = finish(_merges(found[size].mixture))
+    while size > max(chosen() - 1, 1):
+        smaller = climb(_merged(found[size].mixture), [rows], barrier, _TOLERANCE)
         size -= 1
         if size not in found or smaller.score > found[size].score:
             found[size] = smaller
@@ -99,7 +99,7 @@ def _splits(mixture: Mixture, rows: Block, log_p: Floats, barrier: Floats) -> li
     options = []
     for j in range(len(everyone)):
         parent = mixture.take([j])
-        log_joint = log_density(parent, [rows])
+        log_joint = log_density(parent, [rows])  # with its share
         owned = rows.weights * np.exp(np.maximum(log_joint - log_p, -300))
         index, chance = thin(owned, 2000)
         own = rows.take(index)._replace(weights=owned[index] / chance)
@@ -116,7 +116,7 @@ def _splits(mixture: Mixture, rows: Block, log_p: Floats, barrier: Floats) -> li
             mixture.take(np.delete(everyone, j)), pair._replace(shares=pair.shares * parent.shares)
         )
         options.append(Scored(total.log_likelihood[best] - before, grown))
-    return [option.mixture for option in sorted(options, key=lambda option: -option.score)[:2]]
+    return [option.mixture for option in sorted(options, key=_SCORE)[-2:]]
 
 
 def _halves(parent: Mixture, rows: Block) -> Iterator[Mixture]:
@@ -136,8 +136,8 @@ def _halves(parent: Mixture, rows: Block) -> Iterator[Mixture]:
         yield Mixture(half, parent.means + np.array([step, -step]), np.array([narrowed] * 2))
 
 
-def _merges(mixture: Mixture) -> list[Mixture]:
-    """The three ways to pool two components that lose least, by the bound of Runnalls (2007)."""
+def _merged(mixture: Mixture) -> Mixture:
+    """`mixture` with two components pooled: those that add least to the components' entropy."""
 
     def entropy(part: Mixture) -> float:
         return float(part.shares @ np.linalg.slogdet(part.covs)[1])
@@ -147,4 +147,4 @@ def _merges(mixture: Mixture) -> list[Mixture]:
         join(mixture.take(np.delete(everyone, pair)), mixture.take(pair).pooled())
         for pair in map(np.array, combinations(everyone, 2))
     ]
-    return sorted(options, key=entropy)[:3]
+    return min(options, key=entropy)
