@@ -77,7 +77,7 @@ def test_a_worker_left_without_rows_changes_nothing(tmp_path, monkeypatch):
     (tmp_path / "b.csv").write_text("y,s,w\n1,0.5,1\n2,0.25,3\n4,1,2\n")
     streamed = Sketch.of(Dataset(Table(["b.csv"]), Roles(sd="s", weights="w")))
     whole = Sketch.of([1, 2, 4], sd=[0.5, 0.25, 1], weights=[1, 3, 2])
-    assert repr(streamed.cells) == repr(whole.cells)
+    np.testing.assert_equal(vars(streamed.cells), vars(whole.cells))
 
 
 def test_work_is_dealt_in_turns():
