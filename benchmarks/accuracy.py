@@ -6,7 +6,6 @@ Peers were scored on draws 0 to 9 of the arena's densities. On other draws the r
 on other densities the yardstick is `Kernel()`, the estimator of R's deconvolve.
 """
 
-import argparse
 import csv
 from collections import defaultdict
 from functools import partial
@@ -16,7 +15,7 @@ import numpy as np
 
 import unsmear as us
 from benchmarks.arena import arena
-from benchmarks.densities import SETS, noise_of
+from benchmarks.densities import groups, noise_of, parse
 from benchmarks.harness import each, geometric_mean, print_table
 
 PEERS = ["deconvolve", "deamer", "spedecon", "decon", "deconvolveR", "xd_bic", "naive_kde"]
@@ -41,17 +40,7 @@ def peer_scores():
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("method", nargs="?", default="Likelihood()")
-    parser.add_argument("--track", choices=["known", "per_row", "replicates"])
-    parser.add_argument("--densities", choices=SETS, default="arena")
-    parser.add_argument("--first-draw", type=int, default=0)
-    options = parser.parse_args()
-    method = eval(
-        options.method, {name: getattr(us, name) for name in dir(us) if name in options.method}
-    )
-    cells = [c for c in arena.cells(SETS[options.densities]) if options.track in (None, c.track)]
-    draws = range(options.first_draw, options.first_draw + arena.DRAWS_PER_CELL)
+    options, method, cells, draws = parse(__doc__, first_draw=0)
 
     def scores(method):
         found = each(partial(mean_ise, method, draws), cells)
@@ -59,16 +48,15 @@ def main():
 
     ours = scores(method)
     peers = peer_scores() if options.densities == "arena" else {"Kernel()": scores(us.Kernel())}
-    groups = defaultdict(list)
-    for key in (lambda c: "all", lambda c: c.track, lambda c: c.density):
-        for cell in cells:
-            groups[key(cell)].append(cell.name)
 
     def ratio(names, peer):
         ratios = [ours[name] / peer[name] for name in names if name in peer]
         return geometric_mean(ratios) if ratios else "-"
 
-    rows = [[group, *(ratio(names, p) for p in peers.values())] for group, names in groups.items()]
+    rows = [
+        [group, *(ratio(names, p) for p in peers.values())]
+        for group, names in groups(cells).items()
+    ]
     print_table(f"{options.method}: geometric mean of ISE over the peer's", ["", *peers], rows)
     name, first = next(iter(peers.items()))
     worst = max(ours, key=lambda cell: ours[cell] / first[cell])

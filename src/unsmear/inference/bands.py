@@ -29,7 +29,7 @@ def half_widths(deviations: Floats, level: float, floor: float) -> Floats:
 
 def limits(draws: Draws, x: Floats, level: float) -> tuple[Floats, Floats]:
     centre, curves = draws.of(lambda nodes, curves: pdf(nodes, curves, x))
-    half = half_widths(curves - centre, level, draws.estimate.se_floor)
+    half = half_widths(curves - centre, level, draws.estimate.se_floor) * draws.estimate.allowance
     return centre - half, centre + half
 
 

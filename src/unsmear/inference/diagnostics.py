@@ -51,7 +51,10 @@ def diagnose(
     noise_share = min((core.error_sd / core.std) ** 2, 1.0)
     blurred = _blur(problem, prior, units)
     distance = float(np.abs(blurred.data - blurred.fit).max())
-    matches = distance <= max(_KOLMOGOROV_95 / math.sqrt(problem.n), _NEGLIGIBLE)
+    # An error law from a sample is itself only so exact.
+    matches = distance <= max(
+        _KOLMOGOROV_95 / math.sqrt(problem.n), _NEGLIGIBLE, problem.law.floor / 2
+    )
     stray = (problem.y < estimate.reach[0]) | (problem.y > estimate.reach[1])
     stray_rows = round(float(np.sum((problem.share**2 / problem.share2)[stray])))
 

@@ -31,7 +31,9 @@ class Layout:
 
     def proper(self, curve: Floats) -> Floats:
         """One of the estimate's curves, as a density on `z`."""
-        body = project(self.z, pdf(self.estimate.x, curve, self.z), 1 - self.shares.sum())
+        body = pdf(self.estimate.x, curve, self.z)
+        if not self.estimate.proper:
+            body = project(self.z, body, 1 - self.shares.sum())
         whole = body + self.shares @ self.lumps
         return np.asarray(whole / (whole @ node_lengths(self.z)))
 

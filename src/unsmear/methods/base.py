@@ -37,6 +37,7 @@ class Estimate(ABC):
     # estimate ring, so its mean and std take their intervals from the moments of the data.
     proper: bool = False
     se_floor: float = 0.5  # in a band, no standard error counts as below this share of the largest
+    allowance: float = 1.0  # widens the band about `aimed()`, for the bias that even it has
     # If X was modelled as changing with the error's size: how, and the estimate of what remains.
     conditional: "tuple[Trend, Estimate] | None" = None
 

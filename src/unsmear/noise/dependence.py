@@ -1,20 +1,22 @@
 """Whether, and how, X changes with the size of its row's error.
 
 The model is X = location(u) + stretch(u) * Z, where u is the standardised log sd and Z is
-independent of it. The location is a polynomial in u and the log stretch is linear in u.
+independent of it. The log stretch is linear in u. The location is a polynomial in u, or else
+linear in the stretch, as when one factor multiplies both X and its error.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, exprel
 
 from unsmear.arrays import Floats
 from unsmear.noise.problem import Problem
 
-_LEVEL = 0.005  # of each test that adds a term
+_LEVEL = 0.01  # of each test that adds a term
 _MOST_DEGREE = 3
 _ROWS_PER_TERM = 10
+_STRETCH, _STRETCH_SLOPE, _LOCATION, _LOCATION_SLOPE = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,32 +26,27 @@ class Trend:
     scales: tuple[float, float]
     centre: float
     unit: float
-    location: Floats  # polynomial coefficients, lowest first
-    log_stretch: Floats
+    terms: Floats  # the log stretch's two coefficients, then the location's, lowest first
+    proportional: bool = False
     doubts: tuple["Trend", ...] = ()  # one standard error away, in independent directions
 
-    def powers(self, scale: Floats, count: int) -> Floats:
-        u = (np.log(np.clip(scale, *self.scales)) - self.centre) / self.unit
-        return np.vander(u, count, increasing=True)
+    def position(self, scale: Floats) -> Floats:
+        return np.asarray((np.log(np.clip(scale, *self.scales)) - self.centre) / self.unit)
 
     def at(self, scale: Floats) -> tuple[Floats, Floats]:
-        location = self.powers(scale, len(self.location)) @ self.location
-        return location, np.exp(self.powers(scale, len(self.log_stretch)) @ self.log_stretch)
+        u, slope = self.position(scale), self.terms[_STRETCH_SLOPE]
+        along = u * exprel(slope * u) if self.proportional else u
+        location = np.polyval(self.terms[_LOCATION:][::-1], along)
+        return np.asarray(location), np.exp(self.terms[_STRETCH] + slope * u)
 
     def standardise(self, problem: Problem) -> Problem:
         """The problem of recovering Z."""
         location, stretch = self.at(problem.scale)
         z = (problem.y - location) / stretch
         order = np.argsort(z)
-        return Problem(
-            y=z[order],
-            share=problem.share[order],
-            share2=problem.share2[order],
-            scale=(problem.scale / stretch)[order],
-            law=problem.law,
-            rows=problem.rows,
-            weighted=problem.weighted,
-        )
+        share, share2, scale = problem.share, problem.share2, problem.scale / stretch
+        columns = z[order], share[order], share2[order], scale[order]
+        return Problem(*columns, problem.law, problem.rows, weighted=problem.weighted)
 
 
 def find_trend(problem: Problem) -> Trend | None:
@@ -67,90 +64,105 @@ def find_trend(problem: Problem) -> Trend | None:
     logs = np.log(np.clip(problem.scale, *scales))
     centre = float(problem.share @ logs)
     unit = float(np.sqrt(problem.share @ (logs - centre) ** 2))
-    start = Trend(scales, centre, unit, np.array([problem.mean]), np.log([problem.spread]))
-    trend = _fit(problem, start)
-    most = min(_MOST_DEGREE, len(problem.classes.scale) - 1, problem.n // _ROWS_PER_TERM - 1)
-    while True:
-        wider = []
-        if len(trend.location) <= most:
-            wider.append(replace(trend, location=np.r_[trend.location, 0]))
-        if len(trend.log_stretch) < 2:
-            wider.append(replace(trend, log_stretch=np.r_[trend.log_stretch, 0]))
-        tests = [
-            _score_test(problem, each, len(each.location) > len(trend.location)) for each in wider
-        ]
-        if not tests or min(tests) > _LEVEL:
+    # The work is done in standard units, which keeps the equations well conditioned.
+    origin, spread = problem.mean, problem.spread
+    problem = replace(problem, y=(problem.y - origin) / spread)
+    noise = problem.law.variance * (problem.scale / spread) ** 2
+    degree = min(_MOST_DEGREE, len(problem.classes.scale) - 1, int(problem.n / _ROWS_PER_TERM) - 1)
+
+    free = [_STRETCH, _LOCATION]
+    start = Trend(scales, centre, unit, np.zeros(_LOCATION + max(degree, 1) + 1))
+    found = _Solution(problem, noise, start, free)
+    while wider := [
+        t for t in {_STRETCH_SLOPE, max(free) + 1} if t not in free and t < len(start.terms)
+    ]:
+        term = min(wider, key=found.p_value)
+        if found.p_value(term) > _LEVEL:
             break
-        trend = _fit(problem, wider[int(np.argmin(tests))])
-    if len(trend.location) == len(trend.log_stretch) == 1:
+        free = [*free, term]
+        found = _Solution(problem, noise, found.trend, free)
+    if len(free) == 2:
         return None
     # Once there is dependence, a slope too faint to prove can still bias the whole: fit both.
-    location, log_stretch = (
-        np.r_[c, 0][: max(len(c), 2)] for c in (trend.location, trend.log_stretch)
-    )
-    return _fit(problem, replace(trend, location=location, log_stretch=log_stretch))
+    found = _Solution(problem, noise, found.trend, [*range(max(*free, _LOCATION_SLOPE) + 1)])
+    if len(found.free) > 4:
+        tied = replace(found.trend, terms=found.trend.terms[:4], proportional=True)
+        found = min(found, _Solution(problem, noise, tied, [*range(4)]), key=_Solution.aic)
+
+    def in_units(terms: Floats) -> Trend:
+        location = terms[_LOCATION:] * spread
+        location[0] += origin
+        stretch = terms[:_LOCATION] + np.log([spread, 1])
+        return replace(found.trend, terms=np.r_[stretch, location])
+
+    doubts = tuple(in_units(found.trend.terms + move) for move in found.slope_errors())
+    return replace(in_units(found.trend.terms), doubts=doubts)
 
 
-def _equations(problem: Problem, trend: Trend) -> list[tuple[Floats, Floats, Floats]]:
-    """For the location and then the log stretch: design, working residuals and precisions."""
-    location, stretch = trend.at(problem.scale)
-    total = stretch**2 + problem.law.variance * problem.scale**2
-    residual, signal = problem.y - location, np.maximum(stretch**2 / total, 1e-12)
-    excess = (residual**2 / total - 1) / (2 * signal)
-    return [
-        (trend.powers(problem.scale, len(trend.location)), residual, 1 / total),
-        (trend.powers(problem.scale, len(trend.log_stretch)), excess, 2 * signal**2),
-    ]
+class _Solution:
+    """Normal quasi-likelihood for the `free` terms, by Fisher scoring.
 
-
-def _score_test(problem: Problem, trend: Trend, of_location: bool) -> float:
-    """The p-value for the last term of one part, which stands at zero."""
-    design, residual, precision = _equations(problem, trend)[not of_location]
-    weight = problem.share * precision
-    old, new = design[:, :-1], design[:, -1]
-    new = new - old @ np.linalg.solve(old.T * weight @ old, old.T * weight @ new)
-    scores = new * residual * precision
-    # Trust the larger of the robust variance and the model's: few rows may carry the first.
-    variance = max(problem.share2 @ scores**2, problem.share2 @ (new**2 * precision))
-    return float(chdtrc(1, (problem.share @ scores) ** 2 / variance))
-
-
-def _fit(problem: Problem, trend: Trend) -> Trend:
-    """Normal quasi-likelihood by Fisher scoring, with a weak prior on the stretch.
-
-    The prior keeps the stretch finite where noise outweighs signal: its log is within about 2 of
-    that of the data's spread, and changes by about 1 for each unit of log sd.
+    A weak prior keeps the stretch finite where noise outweighs signal: its log is within about 2
+    of that of the data's spread, and changes by at most about 2 for each unit of log sd.
     """
-    guess = np.array([np.log(problem.spread), 0])[: len(trend.log_stretch)]
-    prior = np.array([0.25, 1 / trend.unit**2])[: len(guess)] / problem.n
-    for _ in range(200):
-        steps, errors = [], []
-        pulls = [(np.zeros(len(trend.location)), 0.0), (prior, guess - trend.log_stretch)]
-        for (design, residual, precision), (ridge, pull) in zip(
-            _equations(problem, trend), pulls, strict=True
-        ):
-            scores = design.T * (residual * precision)
-            inverse = np.linalg.inv(
-                design.T * (problem.share * precision) @ design + np.diag(ridge)
-            )
-            steps.append(inverse @ (scores @ problem.share + ridge * pull))
-            scatter = scores * problem.share2 @ scores.T + np.diag(ridge) / problem.n
-            errors.append(inverse @ scatter @ inverse)
-        stretch_step = steps[1] / max(1.5, 2 * np.abs(steps[1]).max())
-        trend = replace(
-            trend, location=trend.location + steps[0], log_stretch=trend.log_stretch + stretch_step
+
+    def __init__(self, problem: Problem, noise: Floats, trend: Trend, free: list[int]) -> None:
+        self.problem, self.noise, self.trend, self.free = problem, noise, trend, free
+        self.prior = np.zeros(len(trend.terms))
+        self.prior[:_LOCATION] = np.array([0.25, 0.25 / trend.unit**2]) / problem.n
+        for _ in range(200):
+            self._linearise()
+            gradient = self.scores @ problem.share - self.prior * self.trend.terms
+            step = np.zeros(len(gradient))
+            step[free] = self.inverse @ gradient[free]
+            if np.abs(step).max() < 1e-7:
+                break
+            step /= max(1.2, 2 * np.abs(step[:_LOCATION]).max())
+            self.trend = replace(self.trend, terms=self.trend.terms + step)
+
+    def _linearise(self) -> None:
+        trend, problem = self.trend, self.problem
+        (location, stretch), u = trend.at(problem.scale), trend.position(problem.scale)
+        of_location, of_stretch = np.zeros((2, len(trend.terms), len(u)))
+        of_stretch[_STRETCH], of_stretch[_STRETCH_SLOPE] = 1, u
+        of_location[_LOCATION:] = np.vander(u, len(trend.terms) - _LOCATION, increasing=True).T
+        if trend.proportional:
+            bu = trend.terms[_STRETCH_SLOPE] * u
+            of_location[_LOCATION_SLOPE] = u * exprel(bu)
+            rise = (exprel(bu + 1e-4) - exprel(bu - 1e-4)) / 2e-4
+            of_location[_STRETCH_SLOPE] = trend.terms[_LOCATION_SLOPE] * u * u * rise
+        self.total = stretch**2 + self.noise
+        self.z = (problem.y - location) / np.sqrt(self.total)
+        # Scaled so that each is the square root of a row's information.
+        self.roots = (
+            of_location / np.sqrt(self.total),
+            of_stretch * (2**0.5 * stretch**2 / self.total),
         )
-        if max(np.abs(steps[0]).max() / problem.spread, np.abs(steps[1]).max()) < 1e-8:
-            break
-    moves = [_slope_directions(covariance) for covariance in errors]
-    plain = replace(trend, doubts=())
-    doubts = [replace(plain, location=trend.location + move) for move in moves[0]]
-    doubts += [replace(plain, log_stretch=trend.log_stretch + move) for move in moves[1]]
-    return replace(trend, doubts=tuple(doubts))
+        self.scores = self.roots[0] * self.z + self.roots[1] * ((self.z**2 - 1) / 2**0.5)
+        self.information = sum(r * problem.share @ r.T for r in self.roots) + np.diag(self.prior)
+        self.inverse = np.linalg.pinv(self.information[np.ix_(self.free, self.free)])
 
+    def aic(self) -> float:
+        deviance = self.problem.n * (self.problem.share @ (np.log(self.total) + self.z**2))
+        return float(deviance + 2 * len(self.free))
 
-def _slope_directions(covariance: Floats) -> Floats:
-    """Independent moves of the slopes, with the intercept following. Its own error is Z's."""
-    values, vectors = np.linalg.eigh(covariance[1:, 1:])
-    real = values > 1e-12 * values.max(initial=0)
-    return np.asarray((covariance[:, 1:] @ vectors[:, real] / np.sqrt(values[real])).T)
+    def p_value(self, term: int) -> float:
+        """Of the score test for a term that stands at zero."""
+        contrast = np.eye(len(self.prior))[term]
+        contrast[self.free] -= self.inverse @ self.information[self.free, term]
+        scores, share2 = contrast @ self.scores, self.problem.share2
+        # Trust the larger of the robust variance and the model's: few rows may carry the first.
+        variance = max(share2 @ scores**2, sum(share2 @ (contrast @ r) ** 2 for r in self.roots))
+        return float(chdtrc(1, (self.problem.share @ scores) ** 2 / variance))
+
+    def slope_errors(self) -> Floats:
+        """Independent moves of the slopes, with the intercepts following. Theirs are Z's errors."""
+        scatter = self.scores * self.problem.share2 @ self.scores.T
+        scatter += np.diag(self.prior) / self.problem.n
+        covariance = np.zeros_like(scatter)
+        block = np.ix_(self.free, self.free)
+        covariance[block] = self.inverse @ scatter[block] @ self.inverse
+        slopes = [term for term in self.free if term not in (_STRETCH, _LOCATION)]
+        values, vectors = np.linalg.eigh(covariance[np.ix_(slopes, slopes)])
+        real = values > 1e-12 * values.max()
+        return np.asarray((covariance[:, slopes] @ vectors[:, real] / np.sqrt(values[real])).T)

@@ -17,7 +17,7 @@ from unsmear.noise.problem import Problem
 
 Candidate = Smooth | Shape
 # How candidates are weighted: the power of roughness, and the log odds added to the families.
-FIT, SUMMARY, BAND = (0.25, 0.0), (1.0, -3.0), (2.0, -3.0)
+FIT, SUMMARY, BAND = (0.25, 0.0), (1.0, -1.0), (2.0, 0.0)
 
 
 class Average(Estimate):
@@ -25,6 +25,7 @@ class Average(Estimate):
 
     proper = True
     se_floor = 0.3
+    allowance = 1.4
     assumes = (
         "log f is smooth (its third derivative is no rougher than the data allow), "
         "with no jump or cusp in the range"

@@ -19,7 +19,7 @@ class Dependent(Estimate):
     """The mixture, over the rows' sds, of location + stretch * Z. `details` describes Z."""
 
     proper = True
-    se_floor = Average.se_floor
+    se_floor, allowance = Average.se_floor, Average.allowance
     assumes = f"{Average.assumes}, and X's shape does not change with the sd"
 
     def __init__(self, problem: Problem, trend: Trend, standard: Average) -> None:
@@ -30,7 +30,7 @@ class Dependent(Estimate):
         order = np.flatnonzero(inside)[np.argsort(problem.scale[inside], kind="stable")]
         scale, share = problem.scale[order], problem.share[order]
         # Groups of like sd, narrow both in rank and in log sd.
-        u = trend.powers(scale, 2)[:, 1]
+        u = trend.position(scale)
         place = np.cumsum(share) - share / 2 + (u - u[0]) / np.ptp(u)
         group = np.unique(np.floor(place * _GROUPS / 2), return_inverse=True)[1]
         self._share, self._share2 = (np.bincount(group, c) for c in (share, problem.share2[order]))

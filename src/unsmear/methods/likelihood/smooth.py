@@ -83,7 +83,6 @@ def profiles(grid: Grid) -> Iterator[Profile]:
 
     yield make("warped", grid.warped, 0, 0, -3, 8)
     if np.ptp(grid.edges) < 3 * grid.splines:  # even knots can resolve the bulk
-        yield make("even", grid.edges, 0, 0, 0, 4)
         yield make("rough left", grid.edges, -1.5, 0, 0, 4)
         yield make("rough right", grid.edges, 1.5, 0, 0, 4)
         yield make("rough tails", grid.edges, 0, 2, 0, 4)
