@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
@@ -35,7 +35,7 @@ class Trace:
 
     x: Floats
     table: Floats  # a row per node: the value, then its independent errors of one sd each
-    logit: bool = False  # whether the table is in log odds
+    scale: Literal["plain", "logit", "risk"] = "plain"  # of the table
 
     def at(self, x: Floats) -> Floats:
         cell = np.clip(np.searchsorted(self.x, x) - 1, 0, len(self.x) - 2)
@@ -43,7 +43,14 @@ class Trace:
         return np.asarray(self.table[cell] + part * (self.table[cell + 1] - self.table[cell]))
 
     def mean(self, values: Floats) -> Floats:
-        return np.asarray(expit(values)) if self.logit else values
+        if self.scale == "logit":
+            return np.asarray(expit(values))
+        return np.clip(values, 0, 1) if self.scale == "risk" else values
+
+    def rescaled(self, centre: float, unit: float) -> "Trace":
+        table = self.table * unit
+        table[:, 0] += centre
+        return replace(self, table=table)
 
     def predict(self, x: ArrayLike) -> Floats:
         return self.mean(Trace(self.x, self.table[:, :1]).at(_places(x))[..., 0])[()]

@@ -12,23 +12,24 @@ from unsmear.methods.fourier.inverse import invert
 from unsmear.methods.kernel import Kernel
 from unsmear.noise.problem import Problem
 from unsmear.regression.curve import Trace, root
-from unsmear.regression.rows import Groups, chunks
+from unsmear.regression.rows import Sample, chunks
 
 _NODES = 401
 
 
 class Smoother:
-    """A kernel average of the groups' outcomes. `z` and `scale` are on the scale of the fit."""
+    """A kernel average of the groups' outcomes. It is taken on the scale of the fit."""
 
-    def __init__(self, fit: Fit, groups: Groups, z: Floats, scale: Floats) -> None:
-        self.fit, self.groups, self.order = fit, groups, np.argsort(z)
+    def __init__(self, fit: Fit, sample: Sample, *, risk: bool) -> None:
+        groups = sample.groups()
+        self.fit, self.groups, self.order, self.risk = fit, groups, np.argsort(groups.z), risk
         total = groups.weight.sum()
         self.problem = replace(
             fit.estimate.problem,
-            y=z[self.order],
+            y=groups.z[self.order],
             share=groups.weight[self.order] / total,
             share2=groups.squared[0][self.order] / total**2,
-            scale=scale[self.order],
+            scale=groups.scale[self.order],
             rounded=None,
         )
 
@@ -52,10 +53,15 @@ class Smoother:
         return (self.groups.weight * self.groups.outcome) @ kernels / np.where(density, density, 1)
 
     def tuned(self, method: Kernel, pilot: Trace) -> Kernel:
-        """The method with the bandwidth that brings its curve closest to the pilot's."""
+        """Given neither a bandwidth nor a rule, take the curve that is closest to the pilot."""
+        chosen = method.estimate(self.fit.estimate.problem).method
+        assert isinstance(chosen, Kernel)
+        assert chosen.bandwidth
+        if method.bandwidth or method.rule:
+            return chosen
         x = self.fit.ppf(np.linspace(0.025, 0.975, 39))
         at, wanted = self.fit.units.inverse(x), pilot.predict(x)
-        start, misses = self.bandwidth(method), {}
+        start, misses = chosen.bandwidth, {}
         for bandwidth in start * 2 ** (np.arange(-6, 13) / 4):
             try:
                 estimate = replace(method, bandwidth=bandwidth).estimate(self.problem)
@@ -64,12 +70,6 @@ class Smoother:
             curve = self._average(self._kernels(estimate, self.problem, at))
             misses[float(bandwidth)] = float(np.sum((curve - wanted) ** 2))
         return replace(method, bandwidth=min(misses, key=misses.__getitem__))
-
-    def bandwidth(self, method: Kernel) -> float:
-        """The method's own, or the one that its rule gives for the density."""
-        chosen = method.estimate(self.fit.estimate.problem).method
-        assert isinstance(chosen, Kernel)
-        return chosen.bandwidth or 0.0
 
     def trace(self, method: Kernel, *, naive: bool = False) -> Trace:
         problem, groups, units = self.problem, self.groups, self.fit.units
@@ -104,4 +104,6 @@ class Smoother:
         x, table = units(at), np.column_stack([curve, root(covariance)])
         # A kernel says nothing beyond the data: stay level there.
         x = np.r_[x[0] - np.ptp(x), x, x[-1] + np.ptp(x)]
-        return Trace(x, np.pad(table, ((1, 1), (0, 0)), mode="edge"))
+        return Trace(
+            x, np.pad(table, ((1, 1), (0, 0)), mode="edge"), "risk" if self.risk else "plain"
+        )

@@ -17,20 +17,13 @@ from unsmear.inference.posterior import Prior
 from unsmear.methods.base import Estimate
 from unsmear.noise.law import Noise, Resolved
 from unsmear.noise.problem import Problem
-from unsmear.regression.rows import average, chunks
+from unsmear.regression.rows import Groups, chunks, find_cells
 from unsmear.sketch import Sketch
 
 # A posterior is cut at these levels, and each slice stands at its own mean.
 _LEVELS = ndtr(np.linspace(-2.8, 2.8, 15))
 CHANCES = np.diff(_LEVELS, prepend=0, append=1)
 _DRAWS = 200
-
-
-def find_cells(z: Floats, scale: Floats, problem: Problem) -> Indices:
-    """Label the rows that are within about 3% of a spread, and whose errors are within 10%."""
-    place = np.rint(128 * np.arcsinh((z - problem.quantile(0.5)) / (4 * problem.spread)))
-    size = np.rint(10 * np.log(scale * (np.sqrt(problem.law.variance) / problem.spread) + 0.01))
-    return np.unique(place * 2**14 + size, return_inverse=True)[1]
 
 
 @dataclass(frozen=True)
@@ -50,10 +43,9 @@ class _Settled(Noise):
         return Resolved(self.problem.law, scale, self.problem.doubts)
 
 
-def given_covariates(
-    fit: Fit, z: Floats, scale: Floats, weight: Floats, covariates: Floats
-) -> tuple[Fit, Floats]:
+def _given_covariates(fit: Fit, rows: Groups) -> tuple[Fit, Floats]:
     """X as a linear function of the covariates plus a remainder: its fit, and each row's shift."""
+    z, scale, weight, covariates = rows.z, rows.scale, rows.weight, rows.covariates
     problem, weighted = fit.estimate.problem, covariates.T * weight
     shift = covariates @ np.linalg.solve(weighted @ covariates, weighted @ (z - problem.mean))
     # Least squares leaves residuals too narrow, by one degree of freedom for each covariate.
@@ -87,12 +79,10 @@ class Posteriors:
     shift: Floats
 
     @classmethod
-    def of(
-        cls, fit: Fit, z: Floats, scale: Floats, weight: Floats, shift: Floats | float = 0.0
-    ) -> "Posteriors":
-        cell = find_cells(z - shift, scale, fit.estimate.problem)
-        centre = average(z - shift, weight, cell)
-        return cls(fit, centre, np.sqrt(average(scale**2, weight, cell)), cell, z - centre[cell])
+    def of(cls, fit: Fit, groups: Groups) -> "Posteriors":
+        fit, shift = _given_covariates(fit, groups) if groups.covariates.size else (fit, 0.0)
+        cell, z, scale = find_cells(groups.z - shift, groups.scale, groups.weight)
+        return cls(fit, z, scale, cell, groups.z - z[cell])
 
     @cached_property
     def nodes(self) -> Floats:

@@ -11,7 +11,7 @@ from unsmear.regression.curve import Trace, root
 from unsmear.regression.model import Model, gather
 from unsmear.regression.penalty import SPLINES
 from unsmear.regression.posteriors import CHANCES, Posteriors
-from unsmear.regression.rows import Groups, chunks
+from unsmear.regression.rows import Groups, Sample, chunks
 from unsmear.splines import basis
 
 _NODES = 600
@@ -51,20 +51,24 @@ class Layout:
     def trace(self, coefficients: Floats, covariance: Floats, logit: bool) -> Trace:
         terms = self.design.shape[1]
         errors = root(covariance[-terms:, -terms:])
-        return Trace(self.x, self.design @ np.column_stack([coefficients[-terms:], errors]), logit)
+        table = self.design @ np.column_stack([coefficients[-terms:], errors])
+        return Trace(self.x, table, "logit" if logit else "plain")
 
 
-def naive_trace(
-    layout: Layout, groups: Groups, measured: Floats, logit: bool
-) -> tuple[Trace, Floats]:
-    """The fit that takes the measurements as exact, and its coefficients."""
-    model = Model(groups, layout.locate(measured)[:, None], np.ones(1), layout.design, logit)
+def estimate(fit: Fit, sample: Sample, *, smooth: bool, logit: bool) -> tuple[Trace, Trace]:
+    """The corrected curve, and the naive one."""
+    groups, exact = sample.groups(), sample.naive().groups()
+    posteriors = Posteriors.of(fit, groups)
+    layout = Layout.of(fit, posteriors, exact.z, smooth)
+    model = Model(exact, layout.locate(exact.z)[:, None], np.ones(1), layout.design, logit)
     # The straight fit is a good start, and is where separation shows.
-    found = model.solve(replace(model, design=layout.design[:, :2]).solve(np.zeros(0)).coefficients)
-    return layout.trace(found.coefficients, model.uncertainty(found)[1], logit), found.coefficients
+    found = replace(model, design=layout.design[:, :2]).solve(np.zeros(0))
+    found = model.solve(found.coefficients)
+    naive = layout.trace(found.coefficients, model.uncertainty(found)[1], logit)
+    return _corrected(layout, groups, posteriors, fit.units, found.coefficients, logit), naive
 
 
-def corrected_trace(
+def _corrected(
     layout: Layout, groups: Groups, posteriors: Posteriors, units: Units, start: Floats, logit: bool
 ) -> Trace:
     def locate(nodes: Floats, grid: Floats, part: slice) -> Floats:
