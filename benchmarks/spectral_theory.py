@@ -15,7 +15,11 @@ from unsmear.theory import spectral as theory
 
 SD, WIDTH = 0.5, 1.2  # of the error and of pi_Y; X is standard normal, so Condition A holds
 NOISES = {"normal": us.Normal, "laplace": us.Laplace}
-METHODS = {'Spectral(alpha="paper")': us.Spectral(alpha="paper"), "Spectral()": us.Spectral()}
+METHODS = {
+    'Spectral(alpha="paper")': us.Spectral(alpha="paper"),
+    'Spectral(terms="paper")': us.Spectral(terms="paper"),
+    "Spectral()": us.Spectral(),
+}
 
 
 def hermite_truth(terms=400):

@@ -250,6 +250,23 @@ def test_a_spike_keeps_its_tails(real_data):
     assert fitted.std() == pytest.approx(np.sqrt(z.var() - 1), abs=0.05)
 
 
+def test_a_long_tail_keeps_its_weight(real_data):
+    table = pl.read_csv(real_data / "illumina_probes.csv")
+    y, blanks = (table.filter(kind=kind)["intensity"] for kind in ("regular", "negative"))
+    fit = us.deconvolve(y, us.ErrorSample(blanks), method=us.Spectral())
+    assert_allclose([fit.mean(), fit.std()], [y.mean() - blanks.mean(), y.std()], rtol=0.05)
+
+
+@each_form
+def test_intervals_and_bands_cover_a_smooth_density(method):
+    fit = us.deconvolve(gamma_sample(seed=1), us.Normal(sd=1.0), method=method)
+    x, truth = np.array([2.0, 4, 7]), stats.gamma(4).pdf
+    band = fit.band(confidence_level=0.999)
+    _, low, high = fit.confidence_interval("pdf", x, confidence_level=0.999)
+    assert np.all((low < truth(x)) & (truth(x) < high) & (high < 0.5))
+    assert np.all((band.low < truth(band.x)) & (truth(band.x) < band.high))
+
+
 def test_very_unequal_errors_do_not_collapse(real_data):
     table = pl.read_csv(real_data / "neighborhoods.csv", columns=["effect", "se"])
     posed = problem(table["effect"], us.Normal(sd=table["se"].to_numpy()))

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from unsmear.arrays import Floats, Indices
+from unsmear.distribution import node_lengths
 from unsmear.methods.base import Estimate, Method
 from unsmear.methods.spectral.average import ALPHAS, LENGTHS, Average, correlations
 from unsmear.methods.spectral.cells import Cells, middles
 from unsmear.noise.problem import Problem
 
 _GROUPS, _ROWS_PER_GROUP = 5, 25
-# Detail grows only as about the tenth root of 1 / alpha, so this resolves twice as much.
-_UNDERSMOOTHING = 1000
+# Detail grows only as about the tenth root of 1 / alpha, so this resolves nearly twice as much.
+_UNDERSMOOTHING = 300
 
 
 class Group(NamedTuple):
@@ -77,6 +78,11 @@ class Recommended(Estimate):
         edges, centres = cells.x_edges, middles(cells.x_edges)
         ends = np.clip(2 * edges[[0, -1]] - centres[[0, -1]], *problem.support)
         self.x = np.r_[ends[0], centres, ends[1]]
+        self.walls = np.isin(ends, problem.support)
+        # The length that each centre's height counts for, so that the curve has the cells' mass.
+        lengths = node_lengths(self.x)
+        self.widths = lengths[1:-1]
+        self.widths[[0, -1]] += self.walls * lengths[[0, -1]]
         self.curve = self._curves(self.groups, self.shares)
 
     def _tune(self, classes: Indices, convolution: Floats) -> Group:
@@ -97,7 +103,7 @@ class Recommended(Estimate):
             envelope = (pilot / pilot.max() + 0.002) ** 1.5
             average = Average(operator, precision.ravel(), envelope, kernels)
             raw = average.masses(shares.ravel())
-            cut = _cut(raw, envelope, shares.sum(), cells.x_at)
+            cut = _cut(raw, shares.sum(), middles(cells.x_edges), kernels[1])
             masses = _lowered(raw, cut, shares.sum())
             expected = convolution @ masses
             length = LENGTHS[average.best(shares.ravel())[0]]
@@ -105,9 +111,8 @@ class Recommended(Estimate):
         return Group(classes, average, cut)
 
     def _curves(self, groups: list[Group], shares: Floats) -> Floats:
-        masses = np.sum([group.masses(shares) for group in groups], axis=0)
-        density = masses / np.diff(self.cells.x_edges)
-        ends = density[..., [0, -1]] * np.isin(self.x[[0, -1]], self.problem.support)
+        density = np.sum([group.masses(shares) for group in groups], axis=0) / self.widths
+        ends = density[..., [0, -1]] * self.walls
         return np.concatenate([ends[..., :1], density, ends[..., 1:]], axis=-1)
 
     @cached_property
@@ -118,7 +123,7 @@ class Recommended(Estimate):
         length, alpha = average.best(shares[0])
         squares, psi, cross = (part[length] for part in average.systems[1:])
         terms = np.flatnonzero(squares > 1e-12 * squares[-1])[::-1]
-        values, widths = np.sqrt(squares[terms]), np.diff(self.cells.x_edges)
+        values, widths = np.sqrt(squares[terms]), self.widths
         return EvidenceDetails(
             float(ALPHAS[alpha]),
             float(LENGTHS[length]),
@@ -192,16 +197,20 @@ def _lowered(masses: Floats, cut: Floats, total: Floats) -> Floats:
     return np.asarray(np.maximum(masses - level * cut, 0))
 
 
-def _cut(masses: Floats, envelope: Floats, total: Floats, at: Floats) -> Floats:
-    """A level cut, unless it would shave off tails that hold a real part of the variance.
+def _cut(masses: Floats, total: Floats, x: Floats, nearness: Floats) -> Floats:
+    """A level cut, unless it would spoil the tails.
 
-    Beside a spike the fit rings, and the level that pays for the ringing is higher than the
-    tails. A cut shaped like the envelope takes that mass from the spike instead.
+    Beside a spike or an edge the fit dips below zero, and the level that pays for the dips can
+    top the tails: they are then paid for from the mass near them. A fit that is short of mass
+    would have its empty tails filled: on warped cells, which reach far, it is scaled up.
     """
 
     def variance(masses: Floats) -> float:
-        return float(masses @ (at - masses @ at / masses.sum()) ** 2 / masses.sum())
+        return float(masses @ (x - masses @ x / masses.sum()) ** 2 / masses.sum())
 
-    level = np.ones_like(envelope)
-    kept = variance(_lowered(masses, level, total))
-    return level if kept > 0.9 * variance(masses) else envelope
+    level, positive = np.ones_like(masses), np.maximum(masses, 1e-30)
+    if positive.sum() < total:
+        return level if np.diff(x).max() < 1.1 * np.diff(x).min() else positive
+    if variance(_lowered(masses, level, total)) > 0.9 * variance(masses):
+        return level
+    return np.asarray(nearness @ (positive * (1 + 1e-6) - masses))

@@ -93,7 +93,8 @@ class Series(Estimate):
         if problem.dependent:
             raise InputError(
                 "X changes with the size of the error, which would bias the paper's estimator "
-                "towards the precise rows. Use `us.Likelihood()`, or `us.Spectral()` as it comes."
+                "towards the precise rows. Use `us.Likelihood()` or `us.Spectral()` as it comes, "
+                "or pass `independent=True` to accept that."
             )
         # Beyond 12 spreads the weights vanish, and the error hardly matters.
         largest = math.sqrt(problem.law.variance) * problem.scale.max()
@@ -192,12 +193,12 @@ class Series(Estimate):
         return self.curve + rng.standard_normal((size, len(effects))) @ effects
 
     def aimed(self) -> "Series":
-        """A tenth of the penalty, or twice the terms."""
+        """A tenth of the penalty, or half as many terms again."""
         twin, alpha, terms = copy.copy(self), self.method.alpha, self.method.terms
         if isinstance(alpha, str | None):
-            terms = min(2 * int(terms or 0), len(self.details.singular_values))
+            terms = min(math.ceil(1.5 * int(terms or 0)), len(self.details.singular_values))
             twin.method = replace(self.method, terms=terms)
-            twin.assumes = "f is smooth enough for the bias to be negligible at twice the terms"
+            twin.assumes = "f is smooth enough for the bias to be negligible with 50% more terms"
         else:
             twin.method = replace(self.method, alpha=alpha / 10)
         twin.details = twin._damped(self.details)
