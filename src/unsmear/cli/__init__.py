@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command(*bound.args, **bound.kwargs, **typed)
         sys.stdout.flush()
     except CycloptsError as error:
-        return _fail(2, f"{error} See --help.")
+        return _fail(2, in_options(f"{error} See --help."))
     except InputError as error:
         return _fail(2, in_options(str(error)))
     except ConvergenceError as error:

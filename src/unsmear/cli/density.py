@@ -88,6 +88,10 @@ def run(
 
 
 def _method(given: Estimating) -> Any:
+    if given.alpha == "paper" and given.method == "ridge":
+        raise InputError(
+            "--method ridge needs a number for --alpha. Leave it out to have it chosen."
+        )
     kinds = {word: getattr(us, word.title().replace("-", "")) for word in get_args(MethodName)}
     names = "roughness", "resolution", "bandwidth", "alpha", "terms"
     return configured("--method", given.method, kinds, **{n: getattr(given, n) for n in names})

@@ -32,6 +32,7 @@ def _group(title: str, order: int) -> Parameter:
 
 
 _NUMBER = _parsed(parsing.number)
+_CHOSEN = Parameter(show_choices=False)
 Number = Annotated[float | None, _NUMBER]
 Pair = Annotated[tuple[float, float] | None, _NUMBER]
 Range = Annotated[Pair, Parameter(metavar="LOW HIGH", validator=_rising)]
@@ -127,10 +128,10 @@ class Estimating:
     "For the wavelets: the level j. Each step up halves the finest detail kept."
     bandwidth: Number = None
     "For kernel, in the units of the data."
-    alpha: Number = None
-    "For spectral and ridge: the penalty. Larger values smooth more."
-    terms: int | None = None
-    "For spectral, in place of --alpha: cut the expansion off after this many terms."
+    alpha: Annotated[float | Literal["paper"] | None, _CHOSEN, Parameter(metavar="FLOAT")] = None
+    "For spectral and ridge: the penalty. For spectral, paper chooses it by the paper's rule."
+    terms: Annotated[int | Literal["paper"] | None, _CHOSEN, Parameter(metavar="INT")] = None
+    "For spectral, in place of --alpha: how many terms of the expansion to keep, or paper."
     band: Literal["default", "bootstrap", "finite-sample", "rademacher"] | None = None
     """The kind of band. The default aims at the density itself; the others, for linear methods,
     cover the smoothed density."""

@@ -23,7 +23,7 @@ def level(text: str, option: str) -> float:
     """A confidence level, as 0.95, 95 or 95%."""
     value = number(text.removesuffix("%"), option)
     if value > 1 or text.endswith("%"):
-        value /= 100
+        value = round(value / 100, 12)
     # Below a half, it is more likely a significance level than a wish.
     if not 0.5 <= value <= 0.999:
         raise InputError(f"{option} must be from 0.5 to 0.999, not {text}. For 95%, give 0.95.")

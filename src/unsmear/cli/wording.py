@@ -7,6 +7,11 @@ _SETTINGS = "roughness|resolution|bandwidth|alpha|terms|components|smoothness|we
 _METHODS = "Likelihood|Wavelet|Spectral|Kernel|Ridge"
 # The library's messages name its arguments. These are tried in order.
 _PHRASES = {
+    r"^Invalid value for (--\S+): (?=\1)": "",
+    r"^There is no file [^./ ]+(?:\.\d+)?\. Check the path\.": (
+        r"\g<0> If it belongs to an option, list columns as a,b with no space, and repeat "
+        "--above for each threshold."
+    ),
     r" in row [\d,]+ \(counting from 0\)": " in one row",
     r"`?(?:kind=)?us\.Bootstrap\(\)`?": "--band bootstrap",
     r"`?(?:kind=)?(?:us\.)?FiniteSample\(\)`?": "--band finite-sample",
@@ -26,7 +31,7 @@ _PHRASES = {
     r"\bthe support\b(?: \((\S+), (\S+)\))?": "the limits --min and --max",
     r"Check its ends and their units": "Check their values and units",
     r'form="(\w+)" or (?:form=)?"(\w+)"': r"--form \1 or \2",
-    r'form="(\w+)"': r"--form \1",
+    r'`?(form|terms|alpha)="(\w+)"`?': r"--\1 \2",
     r"\buse NaN\b": "leave the cell empty",
     r"^`y`": "The measurement",
     r"`y`": "the measurement",
