@@ -170,6 +170,18 @@ def test_a_vanishing_cf_is_refused_with_the_finest_resolution_that_works(noise, 
     us.deconvolve(GOLDEN["data"], noise, method=us.Wavelet(finest, 0, 1))
 
 
+def test_settings_in_the_wrong_units_are_refused():
+    for method, cause in (us.Wavelet(0, 0, 1e9), "units"), (us.Wavelet(0, 1e15, 1), "digits"):
+        with pytest.raises(us.InputError, match=cause):
+            golden_fit("none", method)
+
+
+def test_automatic_settings_stay_within_memory():
+    y = np.random.default_rng(0).normal(np.resize([0, 1e7], 2000))
+    estimate = us.deconvolve(y, us.Normal(sd=0.5), method=us.ThresholdedWavelet()).estimate
+    assert estimate.aimed().reach == (y.min(), y.max())
+
+
 @pytest.mark.parametrize(
     "method", [us.Wavelet(30), us.Wavelet(5000), us.ThresholdedWavelet(8, levels=8)]
 )

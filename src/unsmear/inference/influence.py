@@ -9,8 +9,9 @@ from unsmear.arrays import Floats
 from unsmear.errors import InputError
 from unsmear.inference.results import Band
 from unsmear.methods.base import Estimate
-from unsmear.methods.fourier.estimate import MOST_CELLS, FourierEstimate
+from unsmear.methods.fourier.estimate import FourierEstimate
 from unsmear.methods.fourier.inverse import invert
+from unsmear.methods.fourier.survey import MOST_CELLS
 from unsmear.methods.thresholded import ThresholdedEstimate
 from unsmear.methods.wavelet import WaveletEstimate
 from unsmear.noise.known import Named

@@ -52,7 +52,11 @@ class Ridge:
     cutoff: float | None = None
 
     def __post_init__(self) -> None:
-        require_positive(self.alpha, "alpha")
+        if self.alpha is not None and not 1e-24 <= self.alpha <= 1e6:
+            raise InputError(
+                f"`alpha` is compared with |cf|^2, and must lie between 1e-24 and 1e6, got "
+                f"{self.alpha}. Leave it out to have it chosen from the data."
+            )
         require_positive(self.cutoff, "cutoff")
         if self.truncated and (self.alpha or 0) >= 1:
             raise InputError(f"alpha={self.alpha} would drop every frequency. Give less than 1.")

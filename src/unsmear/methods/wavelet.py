@@ -54,6 +54,11 @@ class Wavelet:
         """The resolution, origin and unit for these data."""
         origin = float(problem.quantile(0.5)) if self.origin is None else self.origin
         unit = self.unit or robust_std(problem)
+        if abs(origin - problem.mean) > 1e11 * problem.std:
+            raise InputError(
+                f"origin={origin:g} is so far from the data that subtracting it would lose their "
+                "digits. Give one near them, or leave it out."
+            )
         level = self.resolution
         if level is None:
             return math.log2(Survey.of(problem).rates(self.averaged)[0] * unit), origin, unit

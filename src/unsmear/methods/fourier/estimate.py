@@ -12,10 +12,9 @@ from unsmear.methods.base import Estimate, Method
 from unsmear.methods.fourier.filters import Filter, meyer_filter
 from unsmear.methods.fourier.grid import Grid, fast_size
 from unsmear.methods.fourier.inverse import empirical, invert, usable_up_to
-from unsmear.methods.fourier.survey import Survey
+from unsmear.methods.fourier.survey import MOST_CELLS, Survey, affordable, core_length
 from unsmear.noise.problem import Problem
 
-MOST_CELLS = 2**13
 TAIL_CELLS = 2**10  # the grid grows no longer than this for the sake of the outer 5% of rows
 _PAD = 64  # cells between periods: wrapping round then costs about 2e-7 of the peak
 _RAW_PAD = 1024
@@ -23,20 +22,15 @@ _MARGIN = 4  # cells of curve beyond the last row
 _CHUNK = 2**19  # numbers in a batch of draws
 
 
-def core_length(problem: Problem) -> float:
-    """The length of the central 95% of Y, which the grid must span."""
-    return float(np.ptp(np.clip(problem.quantile([0.025, 0.975]), *problem.fence)))
-
-
-def affordable(problem: Problem) -> float:
-    """The highest frequency whose grid fits in memory."""
-    return math.pi * MOST_CELLS / (core_length(problem) or problem.spread)
-
-
 def require_feasible(
     problem: Problem, top: float, setting: Callable[[float], str], *, divides: bool = True
 ) -> None:
     """Refuse a highest frequency that is out of reach. `setting` words the one for a frequency."""
+    if top * problem.spread < 1e-6:
+        raise InputError(
+            f"{setting(top)} would smooth over a million times the spread of the data. "
+            f"Check the units, or try {setting(2 / problem.spread)}."
+        )
     most = affordable(problem)
     usable = min(top, most)
     if divides and not problem.law.floor:

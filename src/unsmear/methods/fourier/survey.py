@@ -11,6 +11,7 @@ from unsmear.methods.fourier.inverse import empirical, invert, usable_up_to
 from unsmear.noise.problem import Problem
 from unsmear.theory.meyer import PHI_BAND, phi_transform
 
+MOST_CELLS = 2**13
 _STEPS = 8  # candidate levels to the octave
 _BLOCKS = 128  # frequencies are averaged in blocks this many times narrower than their height
 _HOPELESS = 2.0  # an integrated variance, for data of scale 1
@@ -22,6 +23,16 @@ _ROUGH_RATE = 2.0
 def robust_std(problem: Problem) -> float:
     """Y's standard deviation, unless a few far rows have inflated it."""
     return min(problem.std, 2 * problem.spread)
+
+
+def core_length(problem: Problem) -> float:
+    """The length of the central 95% of Y, which the grid must span."""
+    return float(np.ptp(np.clip(problem.quantile([0.025, 0.975]), *problem.fence)))
+
+
+def affordable(problem: Problem) -> float:
+    """The highest frequency whose grid fits in memory."""
+    return math.pi * MOST_CELLS / (core_length(problem) or problem.spread)
 
 
 def rounding_limit(problem: Problem) -> float:
@@ -62,6 +73,7 @@ class Survey:
     def of(cls, problem: Problem) -> "Survey":
         """Up to level 6, or as far as the error allows; further if the data have finer detail."""
         scale = robust_std(problem)
+        limit = min(rounding_limit(problem), 0.99 * affordable(problem))
         for _ in range(3):
             wanted = 64 * PHI_BAND / scale
             top = usable_up_to(problem, wanted)
@@ -72,7 +84,7 @@ class Survey:
             strength = invert(problem, t).strength
             variance = np.cumsum(t[1] / np.where(strength, strength, np.inf)) / math.pi / problem.n
             top = min(top, 1.5 * t[np.sum(variance[:-1] < _HOPELESS / scale)])
-            survey = cls.up_to(problem, min(top, rounding_limit(problem)), scale)
+            survey = cls.up_to(problem, min(top, limit), scale)
             last = survey.t > wanted / 4
             if survey.top < wanted / 2 or survey.n * survey.power[last].mean() < 4:
                 break
