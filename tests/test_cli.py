@@ -32,7 +32,8 @@ class Ran(NamedTuple):
 
 @pytest.fixture(autouse=True)
 def examples(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
+    for folder in tmp_path, tmp_path / "examples":
+        shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("UNSMEAR_TRACEBACK", "1")
 
@@ -58,6 +59,14 @@ def test_summary_is_the_librarys_and_nothing_is_written(run):
     ran = run("fit pressure.csv --replicates sbp1,sbp2 --above 140")
     assert ran == (0, f"{fit.summary(above=140)}\n", "")
     assert sorted(os.listdir()) == before
+
+
+def test_the_guides_commands_run(run):
+    guide = (ROOT / "docs" / "command-line.md").read_text().replace("\\\n", "")
+    lines = re.findall(r"^unsmear (.*)", guide, re.MULTILINE)
+    assert len(lines) >= 3
+    for line in lines:
+        assert run(line).status == 0
 
 
 def test_json_has_the_promised_shape_and_covers_the_truth(figures):

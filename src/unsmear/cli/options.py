@@ -123,7 +123,7 @@ class Estimating:
     method: MethodName = "likelihood"
     "The estimator, by default likelihood. Each tunes itself, unless its setting is given."
     roughness: Number = None
-    "For likelihood: larger values allow a rougher density."
+    "For likelihood: 0.03 gives a nearly normal density, and 30 allows a very rough one."
     resolution: Number = None
     "For the wavelets: the level j. Each step up halves the finest detail kept."
     bandwidth: Number = None

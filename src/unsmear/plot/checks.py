@@ -3,15 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from unsmear.arrays import Floats
 from unsmear.plot import FITTED, NAIVE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_KOLMOGOROV_95 = 1.36
 
 
 def percent(share: float, position: int | None) -> str:
@@ -43,7 +39,7 @@ def cumulative(ax: "Axes", x: Floats, interval: Floats, measured: Floats) -> Non
     _finish(ax, "share up to this value")
 
 
-def blurred(ax: "Axes", y: Floats, data: Floats, fit: Floats, n: float) -> "Axes":
+def blurred(ax: "Axes", y: Floats, data: Floats, fit: Floats, chance: float) -> "Axes":
     """Two cdfs that should agree and, on new axes below them that are returned, their gap."""
     whole = ax.get_subplotspec()
     assert whole is not None
@@ -55,7 +51,6 @@ def blurred(ax: "Axes", y: Floats, data: Floats, fit: Floats, n: float) -> "Axes
     ax.yaxis.set_major_formatter(percent)
     ax.tick_params(labelbottom=False)
     _finish(ax, "share up to this value")
-    chance = _KOLMOGOROV_95 / np.sqrt(n)
     gap.axhspan(-chance, chance, color=NAIVE, alpha=0.3, linewidth=0)
     gap.plot(y, fit - data, color=FITTED, linewidth=1.5)
     gap.yaxis.set_major_formatter(percent)

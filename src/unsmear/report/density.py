@@ -10,7 +10,7 @@ import numpy as np
 from unsmear.arrays import Floats
 from unsmear.fit import Fit
 from unsmear.inference.results import Band
-from unsmear.plot import checks, groups, literal
+from unsmear.plot import checks, density, groups, literal
 from unsmear.report import prose
 from unsmear.report.page import Page, Picture, Section, Table, cells_of
 from unsmear.summary import Summary, describe
@@ -81,16 +81,13 @@ class Findings:
     @cached_property
     def grid(self) -> Floats:
         """Where the bulk of the true and of the measured values lie, without any long tail."""
-        ends = np.array(
-            [
-                self.fit.ppf([0.002, 0.05, 0.95, 0.998]),
-                self.fit.naive.ppf([0.002, 0.05, 0.95, 0.998]),
-            ]
-        )
-        low, high = ends[:, 1].min(), ends[:, 2].max()
-        low, high = max(ends.min(), 2 * low - high), min(ends.max(), 2 * high - low)
+        at = [0.002, 0.25, 0.75, 0.998]
+        both = np.array([self.fit.ppf(at), self.fit.naive.ppf(at)])
+        low, high = both[:, 1].min(), both[:, 2].max()
+        reach = 3 * (high - low)
+        ends = max(both.min(), low - reach), min(both.max(), high + reach)
         inside = self.fit.ppf(np.linspace(0.01, 0.99, 99))
-        return np.union1d(np.linspace(low, high, 150), np.clip(inside, low, high))
+        return np.union1d(np.linspace(*ends, 300), np.clip(inside, *ends))
 
     def cautions(self) -> list[str]:
         checked = self.fit.diagnostics
@@ -106,6 +103,8 @@ class Findings:
             "The density of the true values, over the histogram of the measurements. "
             f"The band covers {prose.covers(self.band)}."
         )
+        if (hidden := 1 - np.ptp(self.fit.cdf(self.grid))) >= 0.01:
+            caption += f" {hidden:.0%} of the true values lie beyond the range shown."
         about = "Corrected figures have the error removed; naive ones take it for real variation."
         return Section(heading, table, about, [Picture(partial(self._density, name), caption)])
 
@@ -116,7 +115,7 @@ class Findings:
         )
         blurred = (
             "The fit with the error added back, against the data. If the model is right, the gap "
-            "between them mostly stays in the grey zone, which chance alone can fill."
+            "between them mostly stays in the grey zone."
         )
         pictures = [
             Picture(partial(self._cumulative, name), shares),
@@ -128,7 +127,11 @@ class Findings:
         return [*self.fit.notes, *self.fit.diagnostics.messages]
 
     def _density(self, name: str, ax: "Axes") -> None:
-        self.fit.plot(ax, band=self.band, confidence_level=self.level)
+        assert self.band is not None
+        x, view = self.grid, (self.grid[0], self.grid[-1])
+        histogram = self.fit.naive.histogram(view)
+        density(ax, (x, self.fit.pdf(x)), self.band[:3], histogram, self.level)
+        ax.set_xlim(np.add(view, np.ptp(x) * np.array([-0.02, 0.02])).tolist())
         checks.mark(ax, [*self.above.values(), *self.below.values()])
         ax.set_xlabel(literal(name))
 
@@ -139,16 +142,19 @@ class Findings:
         ax.set_xlabel(literal(name))
 
     def _blurred(self, name: str, ax: "Axes") -> None:
-        curves = np.array(self.fit.diagnostics.blurred)
-        shown = (curves[1] > 0.002) & (curves[1] < 0.998)
-        checks.blurred(ax, *curves[:, shown], self.fit.naive.n).set_xlabel(literal(name))
+        curves, problem = np.array(self.fit.diagnostics.blurred), self.fit.estimate.problem
+        shown = (curves[0] >= self.grid[0]) & (curves[0] <= self.grid[-1])
+        chance = max(1.36 / problem.n**0.5, 0.005, problem.law.floor / 2)  # as `matches` has it
+        y, data, fit = curves[:, shown]
+        checks.blurred(ax, y, data, fit, chance).set_xlabel(literal(name))
 
 
 def page(name: str, found: Findings) -> Page:
     fit, cells = found.fit, found.cells
     lead = (
-        f"With the error removed from {fit.n:,} observations, the mean is {cells['mean'][0]} "
-        f"and the standard deviation {cells['std'][0]}, against {cells['std'][2]} as measured."
+        f"With the error removed from {fit.n:,} observations, the mean is {cells['mean'][0]} and "
+        f"the standard deviation {cells['std'][0]}, against {cells['mean'][2]} and "
+        f"{cells['std'][2]} as measured."
     )
     for label in found.shares[:3]:
         estimate, interval, naive = cells[label]
@@ -174,12 +180,13 @@ def comparison(by: str, whole: Findings, each: Mapping[str, Findings]) -> Table:
 
 def grouped_page(name: str, by: str, whole: Findings, each: Mapping[str, Findings]) -> Page:
     level = prose.percent(whole.level)
+    few = each if len(each) <= groups.MOST_OVERLAID else {}
 
     def overlay(ax: "Axes") -> None:
         x = np.unique(np.concatenate([found.grid for found in each.values()]))
         curves = {label: found.fit.pdf(x) for label, found in each.items()}
         bands = [found.band[:3] for found in each.values() if found.band]
-        groups.overlay(ax, x, curves, bands, by).set_xlabel(literal(name))
+        groups.overlay(ax, x, curves, bands, by).set(xlabel=literal(name), xlim=x[[0, -1]])
 
     def ranges(ax: "Axes") -> None:
         at = [*map(float, _QUANTILES)]
@@ -188,19 +195,20 @@ def grouped_page(name: str, by: str, whole: Findings, each: Mapping[str, Finding
 
     spread = "Each group's median, its middle half (thick) and its middle 90% (thin)."
     pictures = [Picture(ranges, spread, max(3.9, 1 + 0.3 * len(each)))]
-    if len(each) <= groups.MOST_OVERLAID:
+    if few:
         pictures.insert(0, Picture(overlay, f"Each group's density, with its {level} band."))
     about = f"With the error removed, and {level} intervals in brackets."
     sections = [Section("Comparison", comparison(by, whole, each), about, pictures)]
     for label, found in each.items():
         result, checked = found.result(name, f"{by} = {label}"), found.checks(name)
         sections.append(replace(result, remarks=checked.remarks))
-        if len(each) <= groups.MOST_OVERLAID:
+        if few:
             sections.append(Section(f"{by} = {label}: checks", pictures=checked.pictures))
     methods = [
         prose.model(whole.fit.n, whole.fit.noise),
         f"The distribution of the true values was estimated separately for each value of {by}, "
         f"by {prose.estimator(whole.fit.method, settings=False)}.",
+        *(f"For {label}: {' '.join(f.fit.notes)}" for label, f in few.items() if f.fit.notes),
         _uncertainty(whole),
     ]
     cautions = [f"{by} = {label}. {c}" for label, found in each.items() for c in found.cautions()]

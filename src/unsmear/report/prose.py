@@ -24,8 +24,8 @@ _WORKS = {
 }
 
 _ESTIMATORS = {
-    "Likelihood": "maximum penalised likelihood, with a spline for the log density "
-    "(Efron, 2016; Eilers and Marx, 1996)",
+    "Likelihood": "penalised likelihood (Efron, 2016; Eilers and Marx, 1996), with candidate "
+    "densities averaged by their evidence",
     "Wavelet": "linear wavelet deconvolution in Meyer's basis (Lounici and Nickl, 2011)",
     "ThresholdedWavelet": "hard-thresholded wavelet deconvolution (Lounici and Nickl, 2011)",
     "Spectral": "regularised inversion of the convolution (Carrasco and Florens, 2002)",
