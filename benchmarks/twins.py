@@ -71,10 +71,10 @@ TWINS = [pressures, recalls, employers, batters, genes, probes, zones]
 
 
 def coverage(seeds, twin):
-    """How often the 95% intervals hold the share above the true P80, that P80, the mean and std."""
+    """How often the 95% intervals hold the share above P95, the P80, the mean and the std."""
     x = twin(np.random.default_rng(0), POPULATION)[0]
-    cut = np.quantile(x, 0.8)
-    truths = {("sf", cut): 0.2, ("ppf", 0.8): cut, ("mean",): x.mean(), ("std",): x.std()}
+    p80, p95 = np.quantile(x, [0.8, 0.95])
+    truths = {("sf", p95): 0.05, ("ppf", 0.8): p80, ("mean",): x.mean(), ("std",): x.std()}
     held = []
     for seed in seeds:
         fit = us.deconvolve(**twin(np.random.default_rng([1, seed]))[1])
@@ -87,7 +87,9 @@ def main():
     found = each(partial(coverage, range(100)), TWINS)
     rows = [[twin.__name__, *row] for twin, row in zip(TWINS, found, strict=True)]
     print_table(
-        "Coverage of 95% intervals, 100 samples", ["twin", "share", "P80", "mean", "std"], rows
+        "Coverage of 95% intervals, 100 samples",
+        ["twin", "share above P95", "P80", "mean", "std"],
+        rows,
     )
 
 

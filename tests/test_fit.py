@@ -108,3 +108,11 @@ def test_random_values_follow_the_fit():
     assert stats.kstest(fit.rvs(5000), fit.cdf).pvalue > 0.01
     assert_array_equal(fit.rvs(5), fit.rvs(5))
     assert fit.rvs((2, 3), rng=1).shape == (2, 3)
+
+
+@every_method
+def test_a_wild_outlier_keeps_its_share_and_spoils_nothing_else(method):
+    y, noise = sample(500), us.Laplace(sd=0.8)
+    fit = us.deconvolve(np.r_[y, 1e30], noise, method=method)
+    assert fit.mean() == pytest.approx(1e30 / 501, rel=0.01)
+    assert fit.ppf(0.5) == pytest.approx(us.deconvolve(y, noise, method=method).ppf(0.5), abs=0.1)

@@ -15,7 +15,7 @@ from unsmear.inference.units import Units
 from unsmear.methods.base import Method
 from unsmear.methods.likelihood import Likelihood
 from unsmear.noise import as_noise, pose
-from unsmear.noise.dependence import find_trend
+from unsmear.noise.dependence import depends_on_sd
 from unsmear.noise.problem import Problem
 from unsmear.preparation import prepare
 from unsmear.sketch import Sketch
@@ -76,12 +76,11 @@ def deconvolve(
     if repeats is not None:
         scale = float(problem.scale[0] * math.sqrt(repeats[0]))
         sd = scale * math.sqrt(problem.law.variance)
-        notes.append(
-            f"One reading's error has sd {sd:.3g}{' on that scale' * bool(sketch.reading.transform)}."
-        )
+        where = " on that scale" if sketch.reading.transform else ""
+        notes.append(f"One reading's error has sd {sd:.3g}{where}.")
     elif np.ptp(problem.scale):
         scale = None
-        if not independent and find_trend(problem):
+        if not independent and depends_on_sd(problem):
             problem = replace(problem, dependent=True)
             notes.append(
                 "X depends on the size of its row's error, and "

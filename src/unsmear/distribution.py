@@ -18,11 +18,25 @@ def node_lengths(x: Floats) -> Floats:
 
 
 def project(x: Floats, curve: Floats, mass: float = 1.0) -> Floats:
-    """The non-negative curve of this mass nearest to one `curve`: max(curve - c, 0).
+    """One `curve` made non-negative, with this mass.
 
-    A curve that is short of mass is scaled up, since lifting it would fill its empty tails.
+    Each negative lobe is paid for by its neighbours, in ever wider windows, and what is left by
+    one level taken off everywhere. That level alone would make the far tails pay for ringing
+    beside a peak. A curve short of mass is scaled up, since lifting it would fill empty tails.
     """
-    lengths = node_lengths(x)
+    lengths, index = node_lengths(x), np.arange(len(x))
+
+    def near(values: Floats, half: int) -> Floats:
+        total = np.r_[0, np.cumsum(values)]
+        return np.asarray(
+            total[np.minimum(index + half + 1, len(x))] - total[np.maximum(index - half, 0)]
+        )
+
+    for half in 2 ** np.arange(3, int(np.log2(len(x)))):
+        payers = curve > 0
+        room = near(payers * lengths, half)
+        debt = np.where(room > 0, np.minimum(curve, 0), 0)
+        curve = curve - debt + payers * near(debt * lengths / np.where(room > 0, room, 1), half)
     order = np.argsort(-curve)
     levels = (np.cumsum((curve * lengths)[order]) - mass) / np.cumsum(lengths[order])
     clipped = np.maximum(curve - max(levels.max(), 0.0), 0.0)

@@ -1,9 +1,10 @@
 """Pointwise confidence intervals for the density, shares, percentiles, mean and std of X."""
 
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from unsmear import distribution
 from unsmear.arrays import Floats
@@ -11,6 +12,8 @@ from unsmear.inference.draws import Draws
 from unsmear.noise.problem import Problem
 
 Quantity: TypeAlias = Literal["pdf", "cdf", "sf", "ppf", "mean", "std"]
+
+_MARGIN = 1.04  # for what the draws leave out: linearisation, and the choice among fits
 
 
 def _figure(of: Quantity, at: Floats, x: Floats, curves: Floats) -> Floats:
@@ -30,15 +33,20 @@ def limits(draws: Draws, of: Quantity, at: Floats, level: float, transformed: bo
     if of in ("mean", "std") and not (draws.estimate.proper or transformed):
         ends = _from_moments(problem, of == "std", tail)
     else:
+        # Student's quantile, since the scatter of the draws was itself estimated from the rows.
+        wide = ndtr(stdtrit(problem.n - 1, tail) * _MARGIN)
         blocks = np.array_split(at, len(at) // 2000 + 1)  # bounds the memory
-        parts = (draws.of(lambda x, curves, b=b: _figure(of, b, x, curves))[1] for b in blocks)  # type: ignore[misc]
-        ends = np.hstack([np.quantile(part, [tail, 1 - tail], axis=0) for part in parts])
+        parts = (draws.of(partial(_figure, of, block))[1] for block in blocks)
+        ends = np.hstack([np.quantile(part, [wide, 1 - wide], axis=0) for part in parts])
     if of in ("cdf", "sf"):
         # No sample of this size can show a share to be nearer to 0 or 1 than this.
         unseen = 1 - tail ** (1 / problem.n)
         return np.array([np.clip(ends[0], 0, 1 - unseen), np.clip(ends[1], unseen, 1)])
     if of == "std":
-        return np.sqrt(np.maximum(ends, 0))
+        # A variance's error grows with it, so the limits are set on the log of a shifted one.
+        shift = 0 if transformed else problem.error_sd**2 / 2
+        centre = max(ends.mean() + shift, np.ptp(ends) / 4)
+        return np.sqrt(np.maximum(centre * np.exp((ends + shift) / centre - 1) - shift, 0))
     return np.maximum(ends, 0) if of == "pdf" else ends
 
 

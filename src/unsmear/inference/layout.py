@@ -26,14 +26,18 @@ class Layout:
         self.z = z[(z >= low) & (z <= high)]
         if len(self.z) < 3 or pdf(x, estimate.curve, self.z).max() <= 0:
             raise InputError("The data lie outside the support. Check its ends and their units.")
-        self.lumps = np.maximum(1 - np.abs(self.z - centres[:, None]) / widths[:, None], 0)
-        self.lumps /= widths[:, None]
+        triangles = [
+            np.interp(self.z, [c - w, c, c + w], [0, 1 / w, 0])
+            for c, w in zip(centres, widths, strict=True)
+        ]
+        self.lumps = np.reshape(triangles, (len(centres), len(self.z)))
 
     def proper(self, curve: Floats) -> Floats:
         """One of the estimate's curves, as a density on `z`."""
-        body = pdf(self.estimate.x, curve, self.z)
+        x, body = self.estimate.x, pdf(self.estimate.x, curve, self.z)
         if not self.estimate.proper:
-            body = project(self.z, body, 1 - self.shares.sum())
+            own = (self.z >= x[0]) & (self.z <= x[-1])
+            body[own] = project(self.z[own], body[own], 1 - self.shares.sum())
         whole = body + self.shares @ self.lumps
         return np.asarray(whole / (whole @ node_lengths(self.z)))
 

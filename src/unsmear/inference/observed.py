@@ -43,7 +43,7 @@ class Observed:
         return np.maximum(1 - self.cdf(x), 0)
 
     def histogram(self, on: tuple[float, float]) -> tuple[Floats, Floats]:
-        """Heights and edges over a range. Bars hold whole rounding steps, so that none is favoured."""
+        """Heights and edges over a range. Bars hold whole rounding steps, so none is favoured."""
         width, start = (on[1] - on[0]) / np.clip(2.5 * self.n ** (1 / 3), 8, 100), on[0]
         if self.step:
             width = np.ceil(width / self.step) * self.step

@@ -68,7 +68,7 @@ class Prior:
         """Cell edges and probabilities. The cells are fine both where X is and near `y`."""
         location, stretch = self.placement(scale)
         span, sd = np.ptp(self._edges) * stretch, np.sqrt(self.law.variance)
-        own = np.clip(scale[:, None], 1e-12 * (np.abs(y[:, None]) + span) / sd, 1e6 * span / sd)
+        own = np.clip(scale[:, None], 1e-12 * (np.abs(y[:, None]) + span) / sd, 1e3 * span / sd)
         edges = np.hstack([location + stretch * self._edges, y[:, None] + own * sd * _NEAR])
         edges = np.clip(np.sort(edges, axis=1), *self.support)
         heights = self.standard.pdf(((edges[:, 1:] + edges[:, :-1]) / 2 - location) / stretch)

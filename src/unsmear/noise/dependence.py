@@ -49,43 +49,49 @@ class Trend:
         return Problem(*columns, problem.law, problem.rows, weighted=problem.weighted)
 
 
-def find_trend(problem: Problem) -> Trend | None:
-    """The trend of X with the error's scale, or None where the data show none.
+def depends_on_sd(problem: Problem) -> bool:
+    """Whether a score test finds a slope in X's location or stretch.
 
-    Terms are added while a score test asks for them. Its variances are robust ones, so X need
-    not be normal.
+    Its variances are robust ones, so X need not be normal.
     """
     problem = problem.within(*problem.fence)
+    if problem.n < 2 * _ROWS_PER_TERM or not _varies(problem):
+        return False
+    level = _level(problem)
+    return min(level.p_value(_STRETCH_SLOPE), level.p_value(_LOCATION_SLOPE)) < _LEVEL
+
+
+def _varies(problem: Problem) -> bool:
+    return bool(problem.scale.min() < 0.95 * problem.scale.max())
+
+
+def _level(problem: Problem) -> "_Solution":
+    """The fit without slopes, in standard units, which keep the equations well conditioned."""
     noisy = problem.scale[problem.scale > 0]
-    if problem.n < 2 * _ROWS_PER_TERM or not len(noisy) or problem.scale.min() > 0.95 * noisy.max():
-        return None
     # Exact rows count as a little more precise than the best of the rest.
     scales = float(noisy.min()) / (1 + (len(noisy) < len(problem.y))), float(noisy.max())
     logs = np.log(np.clip(problem.scale, *scales))
     centre = float(problem.share @ logs)
     unit = float(np.sqrt(problem.share @ (logs - centre) ** 2))
-    # The work is done in standard units, which keeps the equations well conditioned.
-    origin, spread = problem.mean, problem.spread
-    problem = replace(problem, y=(problem.y - origin) / spread)
-    noise = problem.law.variance * (problem.scale / spread) ** 2
+    noise = problem.law.variance * (problem.scale / problem.spread) ** 2
     degree = min(_MOST_DEGREE, len(problem.classes.scale) - 1, int(problem.n / _ROWS_PER_TERM) - 1)
-
-    free = [_STRETCH, _LOCATION]
     start = Trend(scales, centre, unit, np.zeros(_LOCATION + max(degree, 1) + 1))
-    found = _Solution(problem, noise, start, free)
-    while wider := [
-        t for t in {_STRETCH_SLOPE, max(free) + 1} if t not in free and t < len(start.terms)
-    ]:
-        term = min(wider, key=found.p_value)
-        if found.p_value(term) > _LEVEL:
-            break
-        free = [*free, term]
-        found = _Solution(problem, noise, found.trend, free)
-    if len(free) == 2:
-        return None
-    # Once there is dependence, a slope too faint to prove can still bias the whole: fit both.
-    found = _Solution(problem, noise, found.trend, [*range(max(*free, _LOCATION_SLOPE) + 1)])
-    if len(found.free) > 4:
+    standard = replace(problem, y=(problem.y - problem.mean) / problem.spread)
+    return _Solution(standard, noise, start, [_STRETCH, _LOCATION])
+
+
+def fit_trend(problem: Problem) -> Trend:
+    """Both slopes, since one too faint to prove can still bias the whole, and any clear bends."""
+    origin, spread = problem.mean, problem.spread
+    if not _varies(problem):
+        return Trend((1, 1), 0, 1, np.array([np.log(spread), 0, origin]))
+    level = _level(problem)
+    problem, noise, size = level.problem, level.noise, 4
+    found = _Solution(problem, noise, level.trend, [*range(size)])
+    while size < len(found.prior) and found.p_value(size) < _LEVEL:
+        size += 1
+        found = _Solution(problem, noise, found.trend, [*range(size)])
+    if size > 4:
         tied = replace(found.trend, terms=found.trend.terms[:4], proportional=True)
         found = min(found, _Solution(problem, noise, tied, [*range(4)]), key=_Solution.aic)
 

@@ -14,7 +14,7 @@ _GROWTH_RATIO = 1.15  # of the spread within rows, upper half of the levels over
 
 
 def find_shifts(sketch: Sketch) -> tuple[float, ...]:
-    """Each occasion's shift, if they differ. The occasions that nearly all attended set the level."""
+    """Each occasion's shift, if they differ. Those that nearly all attended set the level."""
     cells, ledger = sketch.cells, sketch.ledger
     if cells.repeats is None or cells.variance is None:
         return ()

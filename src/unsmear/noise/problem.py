@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from unsmear.arrays import Complexes, Floats, Indices, weighted_quantile
 from unsmear.noise.law import Law
@@ -123,8 +123,10 @@ class Problem:
         return float(left.max(initial=self.y[0])), float(right.min(initial=self.y[-1]))
 
     def within(self, low: float, high: float) -> "Problem":
-        """The points in a range, with shares summing to 1 again."""
-        keep = (self.y >= low) & (self.y <= high)
+        return self.select((self.y >= low) & (self.y <= high))
+
+    def select(self, keep: NDArray[np.bool_]) -> "Problem":
+        """Some of the points, with shares summing to 1 again."""
         if keep.all():
             return self
         total = self.share[keep].sum()

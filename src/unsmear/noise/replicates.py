@@ -40,8 +40,8 @@ class Replicates(Noise):
         counts = cells.counts[repeated]
         if counts.sum() < _FEWEST:
             raise InputError(
-                f"Only {counts.sum():.0f} rows were measured more than once, and at least {_FEWEST} "
-                "are needed to learn the error. If you know its sd, give that instead."
+                f"Only {counts.sum():.0f} rows were measured more than once, and it takes "
+                f"{_FEWEST} to learn the error. If you know its sd, give that instead."
             )
         freedom, variance = cells.repeats[repeated] - 1, cells.variance[repeated]
         share = cells.weights[repeated] * freedom

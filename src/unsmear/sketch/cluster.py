@@ -51,7 +51,11 @@ class DaskRows(Source):
             y = y.rechunk({1: -1})
         values = _blocks(y)
         columns = [_beside(y, sd, "sd"), _beside(y, weights, "weights")]
-        return cls([dask.delayed(Rows.of)(*row) for row in zip(values, *columns, strict=True)])
+        # A data frame's lengths are not known ahead, so its rows are numbered within a partition.
+        sizes = y.chunks[0] if hasattr(y, "rechunk") else [0] * len(values)
+        starts = np.nan_to_num(np.cumsum([0, *sizes[:-1]])).astype(int).tolist()
+        rows = zip(values, *columns, starts, strict=True)
+        return cls([dask.delayed(Rows.of)(*row) for row in rows])
 
     def total(self, summarise: Callable[[Iterable[Rows]], Total]) -> Total:
         import dask

@@ -130,8 +130,8 @@ class Reading:
         n, k = y.shape
         if k > MOST_REPEATS:
             raise InputError(
-                f"`y` has {k:,} columns, and the limit is {MOST_REPEATS:,} repeats. Rows are people "
-                "and columns their repeats: transpose it, or give each row's mean and its sd."
+                f"`y` has {k:,} columns, and the limit is {MOST_REPEATS:,} repeats. Rows are "
+                "people and columns their repeats: transpose it, or give each row's mean and sd."
             )
         y = np.array(y.T, order="C")
         y[: len(self.shifts)] -= np.array(self.shifts[:k])[:, None]

@@ -46,7 +46,7 @@ class Rows(Source):
     start: int = 0
 
     @classmethod
-    def of(cls, y: Any, sd: Any = None, weights: Any = None) -> Self:
+    def of(cls, y: Any, sd: Any = None, weights: Any = None, start: int = 0) -> Self:
         values = as_numbers(y, "y")
         if values.ndim == 2 and values.shape[1] == 1:
             values = values[:, 0]
@@ -57,7 +57,8 @@ class Rows(Source):
             )
         if sd is not None and np.isscalar(sd):
             sd = np.broadcast_to(as_numbers(sd, "sd"), len(values))
-        return cls(values, per_row(sd, "sd", len(values)), per_row(weights, "weights", len(values)))
+        n = len(values)
+        return cls(values, per_row(sd, "sd", n), per_row(weights, "weights", n), start)
 
     def __len__(self) -> int:
         return len(self.y)

@@ -1,12 +1,12 @@
 """The default estimator: penalised likelihood, averaged over its priors."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from unsmear.arrays import require_positive
 from unsmear.methods.base import Estimate
 from unsmear.methods.likelihood.average import Average
 from unsmear.methods.likelihood.dependent import Dependent
-from unsmear.noise.dependence import find_trend
 from unsmear.noise.problem import Problem
 
 
@@ -27,8 +27,5 @@ class Likelihood:
         require_positive(self.roughness, "roughness")
 
     def estimate(self, problem: Problem) -> Estimate:
-        trend = find_trend(problem) if problem.dependent else None
-        if trend is None:
-            return Average(problem, self, self.roughness)
-        standard = trend.standardise(problem.within(*problem.fence))
-        return Dependent(problem, trend, Average(standard, self, self.roughness))
+        fit = partial(Average, method=self, roughness=self.roughness)
+        return Dependent(problem, partial(fit, fenced=False)) if problem.dependent else fit(problem)

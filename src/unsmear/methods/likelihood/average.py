@@ -31,8 +31,11 @@ class Average(Estimate):
         "with no jump or cusp in the range"
     )
 
-    def __init__(self, problem: Problem, method: Method, roughness: float | None) -> None:
-        self.problem, self.method, self.reach = problem, method, problem.fence
+    def __init__(
+        self, problem: Problem, method: Method, roughness: float | None, *, fenced: bool = True
+    ) -> None:
+        self.problem, self.method = problem, method
+        self.reach = problem.fence if fenced else (-np.inf, np.inf)
         self._log_roughness = None if roughness is None else float(np.log(roughness))
         core = problem.within(*self.reach)
         self._mass = problem.share[(problem.y >= core.y[0]) & (problem.y <= core.y[-1])].sum()
@@ -69,7 +72,8 @@ class Average(Estimate):
                 if shape := integrate(family, grid.edges, data, best):
                     found.append(shape)
                     best = max(best, shape.log_evidence)
-        return found
+        most = np.max([_weights(found, *tilt) for tilt in (FIT, SUMMARY, BAND)], axis=0)
+        return [candidate for candidate, weight in zip(found, most, strict=True) if weight > 1e-8]
 
     def _curve(self, candidates: list[Candidate]) -> Floats:
         masses = _weights(candidates, *self._for_curve) @ [c.masses for c in candidates]
