@@ -140,7 +140,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (curves, slopes, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=100)
     arguments = parser.parse_args()
     for name in [arguments.only] if arguments.only else parts:
         parts[name](arguments.runs)

@@ -98,6 +98,19 @@ def test_every_error_model_recovers_a_sine(name):
     assert np.all((band.low < np.sin(1.5 * band.x)) & (np.sin(1.5 * band.x) < band.high))
 
 
+def test_wide_scatter_at_one_end_is_not_taken_for_wiggles():
+    for seed in range(3):
+        rng, x, y = sample(seed=seed)
+        curve = us.regress(y, rng.normal(x, np.exp(x)), NOISE)
+        assert np.all(np.diff(curve.predict(GRID)) > 0)
+
+
+def test_a_stray_row_is_reported():
+    rng, x, y = sample(300)
+    y[0] = 1e6
+    assert "far from all the rest" in str(us.regress(y, rng.normal(x), NOISE, form="linear"))
+
+
 def test_under_a_transform_the_slope_is_per_unit_of_the_long_run_mean():
     rng, x, _ = sample(10_000)
     y = np.exp(rng.normal(x / 2, 0.4, (2, len(x)))).T
@@ -224,6 +237,7 @@ SICK, RARE = RNG.random(200) < expit(X), np.arange(200) < 9
         (["yes", "no"] * 100, {}, "holds text"),
         (SICK + 1, {"form": "logistic"}, "holds 2"),
         (Y > 0.3, {}, "`y` separates"),
+        (np.abs(Y) > 1, {}, "separate the 0s"),
         (Y > 0.3, {"form": "logistic"}, "`y` separates"),
         (Y + 0.2 * np.sin(99 * Y) > 0, {"form": "logistic"}, "Once the error is allowed for"),
         (SICK | RARE, {"form": "logistic", "covariates": RARE}, "covariates separate"),

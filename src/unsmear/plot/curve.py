@@ -23,7 +23,8 @@ def curve(
     ax.plot(x, corrected, color=FITTED, linewidth=2, label="corrected", zorder=4)
     ax.fill_between(*band, color=FITTED, alpha=0.22, lw=0, label=f"{level * 100:g}% band", zorder=1)
     ax.plot(x, naive, "--", color="#5f6368", label="naive", zorder=3)
-    ax.plot(*averages, "o", color=NAIVE, markersize=4, label="measured, in groups", zorder=2)
+    if len(averages[0]):
+        ax.plot(*averages, "o", color=NAIVE, markersize=4, label="measured, in groups", zorder=2)
     ax.set(ylabel=label, xlim=(x[0], x[-1]))
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)

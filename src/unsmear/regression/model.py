@@ -4,20 +4,22 @@ These are quasi-likelihood equations. For a 0/1 outcome they are those of the ex
 for any other they assume nothing about its distribution but its mean.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
-from unsmear.arrays import Floats
-from unsmear.errors import ConvergenceError, InputError
+from unsmear.arrays import Floats, Indices
+from unsmear.errors import InputError
 from unsmear.regression.penalty import Penalised
 from unsmear.regression.rows import Groups, chunks
 
 _MOST_STEPS = 32  # separated log odds grow by about 1 a step, and beyond 36 a risk rounds to 1
+_BINS_PER_SD = 10
 _REWEIGHTINGS = 4  # any weights give a consistent fit, so they need not settle
 
 
@@ -55,7 +57,20 @@ class Model:
     chances: Floats  # of each node
     design: Floats  # (grid, terms): 1, x, then any splines
     logit: bool
-    noise: float = 1.0  # the variance of the standardised outcome about the curve
+    noise: Floats = field(init=False)  # for each group, the outcome's variance about the curve
+
+    @property
+    def splines(self) -> int:
+        return int(self.design.shape[1] - 2)
+
+    @cached_property
+    def _bins(self) -> Indices:
+        """Where each group stands among the others, in bins that are even in normal scores."""
+        order, bins = np.argsort(self.groups.z), np.empty(len(self.places), dtype=np.intp)
+        weight = self.groups.weight[order]
+        scores = ndtri(np.clip((np.cumsum(weight) - weight / 2) / weight.sum(), 1e-4, 1 - 1e-4))
+        bins[order] = np.rint(_BINS_PER_SD * (scores + 4))
+        return bins
 
     def values(self, coefficients: Floats, places: Floats, part: slice) -> Floats:
         covariates = self.groups.covariates[part]
@@ -74,20 +89,30 @@ class Model:
             variance = np.maximum(mean * (1 - mean), 1e-30)
         else:
             slopes = np.broadcast_to(self.chances, places.shape)
-            variance = self.noise + (values - mean[:, None]) ** 2 @ self.chances
+            variance = self.noise[part] + (values - mean[:, None]) ** 2 @ self.chances
         terms = gather(places, slopes, self.design)
         gradient = np.hstack([self.groups.covariates[part] * terms[:, :1], terms])
         return Local(values, mean, variance, gradient)
 
     def _update_noise(self, coefficients: Floats) -> None:
-        groups, total, blur = self.groups, self.groups.scatter.sum(), 0.0
+        groups, sums = self.groups, np.empty((3, len(self.places)))
         for part in chunks(len(self.places)):
             values = self.values(coefficients, self.places[part], part)
             mean = values @ self.chances
-            total += groups.weight[part] @ (groups.outcome[part] - mean) ** 2
-            blur += float(groups.weight[part] @ (values - mean[:, None]) ** 2 @ self.chances)
+            blur = (values - mean[:, None]) ** 2 @ self.chances
+            sums[:, part] = np.ones(len(mean)), (groups.outcome[part] - mean) ** 2, blur
+        sums *= groups.weight
+        sums[1] += groups.scatter
+        near = sums.sum(axis=1, keepdims=True) / groups.weight.sum()
+        if self.splines:  # a spline would take a patch of wide scatter for a wiggle
+            binned = np.array([np.bincount(self._bins, row) for row in sums])
+            gaps = np.subtract.outer(*2 * [np.arange(binned.shape[1])]) / _BINS_PER_SD
+            window = np.exp(-((gaps * groups.weight.sum() ** 0.2) ** 2) / 4)
+            near = (binned @ window + 2 * near)[:, self._bins]
+        total, blur = near[1:] / near[0]
         # Without a floor, rows where the curve is flat would take all the weight.
-        self.noise = max(max(total - blur, total / 10) / groups.weight.sum(), 1e-10)
+        noise = np.maximum(total - blur, total / 10 + 1e-10)
+        self.noise = np.broadcast_to(noise, len(self.places))
 
     def _step(self, coefficients: Floats) -> Penalised:
         size, groups = len(coefficients), self.groups
@@ -97,7 +122,7 @@ class Model:
             weighted = gradient.T * (groups.weight[part] / variance)
             information += weighted @ gradient
             score += weighted @ (groups.outcome[part] - mean)
-        target, splines = information @ coefficients + score, self.design.shape[1] - 2
+        target, splines = information @ coefficients + score, self.splines
         if splines and self.logit:  # a risk that jumps must not send the slope to infinity
             information[-splines - 1, -splines - 1] += 1 / 5**2
         return Penalised(information, target, splines)
@@ -112,7 +137,7 @@ class Model:
                 found = self._step(coefficients)
                 coefficients = found.coefficients
             return found
-        smooth, pace, last = self.design.shape[1] > 2, 1.0, np.zeros(size)
+        smooth, pace, last = self.splines > 0, 1.0, np.zeros(size)
         for _ in range(_MOST_STEPS * (1 + 4 * smooth)):
             try:
                 found = self._step(coefficients)
@@ -127,7 +152,10 @@ class Model:
             reach = max(2, np.abs(coefficients).max())
             coefficients = coefficients + step * min(pace, reach / np.abs(step).max())
         if smooth:
-            raise ConvergenceError('The risk curve did not settle. Try form="logistic".')
+            raise InputError(
+                "The risk changes too abruptly for a smooth curve to settle, as when ranges of `y` "
+                "separate the 0s from the 1s. Check that the outcome was not computed from `y`."
+            )
         raise self.separation()
 
     def separation(self) -> InputError:

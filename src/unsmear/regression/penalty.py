@@ -19,8 +19,8 @@ _HEIGHTS = np.geomspace(0.003, 12, 25)  # in standard deviations of the outcome,
 def _roots() -> Floats:
     """A square root of each length's covariance: (lengths, splines, splines)."""
     gaps = np.abs(np.subtract.outer(range(SPLINES), range(SPLINES)))
-    r = np.sqrt(7) * gaps / np.array(_LENGTHS)[:, None, None]
-    return np.asarray(np.linalg.cholesky((1 + r + 0.4 * r**2 + r**3 / 15) * np.exp(-r)), float)
+    r = np.sqrt(5) * gaps / np.array(_LENGTHS)[:, None, None]
+    return np.asarray(np.linalg.cholesky((1 + r + r**2 / 3) * np.exp(-r)), float)
 
 
 class Penalised:

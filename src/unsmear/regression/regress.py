@@ -92,6 +92,10 @@ def regress(
         method = fit.method
 
     notes = list(fit.notes)
+    low, high = fit.estimate.problem.fence
+    margin = fit.estimate.problem.spread
+    if strays := np.count_nonzero((sample.z < low - margin) | (sample.z > high + margin)):
+        notes.append(f"Rows far from all the rest, which may sway the curve: {strays:,}.")
     if count := len(names) - 1:
         notes.append(f"Adjusted for {count} covariate{'s' * (count > 1)}, held at the mean.")
     return Curve(

@@ -131,6 +131,8 @@ class Sample:
 
     def averages(self) -> tuple[Floats, Floats]:
         """The mean measurement and outcome in up to 20 groups, of about equal size."""
+        if self.covariates.size:  # they would not be comparable with an adjusted curve
+            return np.zeros(0), np.zeros(0)
         count = int(np.clip(len(self.z) // 40, 2, 20))
         cuts = np.quantile(self.measured, np.arange(1, count) / count, method="lower")
         pool = np.unique(np.searchsorted(cuts, self.measured), return_inverse=True)[1]
