@@ -40,7 +40,7 @@ def test_usual_energy_intake(table):
 
 @pytest.mark.parametrize("food", ["milk", "soft_drink"])
 def test_foods_that_many_never_eat_are_refused(table, food):
-    with pytest.raises(us.InputError, match="exactly 0.*non-consumers"):
+    with pytest.raises(us.InputError, match=r"exactly 0.*non-consumers"):
         recalls(table, food)
 
 

@@ -71,7 +71,9 @@ def require_level(confidence_level: float) -> None:
 def weighted_quantile(values: Floats, weights: Floats, q: ArrayLike) -> Floats:
     """Quantiles of sorted `values`, each standing at the middle of its own weight."""
     total = np.cumsum(weights)
-    return np.interp(np.asarray(q, dtype=float) * total[-1], total - weights / 2, values)
+    return np.asarray(
+        np.interp(np.asarray(q, dtype=float) * total[-1], total - weights / 2, values)
+    )
 
 
 def as_range(ends: Any, name: str, *, finite: bool = False) -> tuple[float, float]:

@@ -32,8 +32,8 @@ def project(x: Floats, curve: Floats, mass: float = 1.0) -> Floats:
             total[np.minimum(index + half + 1, len(x))] - total[np.maximum(index - half, 0)]
         )
 
-    for half in 2 ** np.arange(3, int(np.log2(len(x)))):
-        payers = curve > 0
+    for half in (2**k for k in range(3, len(x).bit_length() - 1)):
+        payers = np.where(curve > 0, 1.0, 0.0)
         room = near(payers * lengths, half)
         debt = np.where(room > 0, np.minimum(curve, 0), 0)
         curve = curve - debt + payers * near(debt * lengths / np.where(room > 0, room, 1), half)
@@ -57,7 +57,7 @@ def cumulative(x: Floats, curves: Floats) -> Floats:
 def pdf(x: Floats, curves: Floats, at: Floats) -> Floats:
     cell, part = _locate(x, at)
     inside = (at >= x[0]) & (at <= x[-1])
-    return (curves[..., cell] * (1 - part) + curves[..., cell + 1] * part) * inside
+    return np.asarray((curves[..., cell] * (1 - part) + curves[..., cell + 1] * part) * inside)
 
 
 def cdf(x: Floats, curves: Floats, at: Floats) -> Floats:

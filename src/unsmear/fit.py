@@ -109,8 +109,10 @@ class Fit(Distribution):
             draws = (
                 self._rough_draws if rng is SEED else self._draw(self.estimate.aimed(), generator)
             )
-            inside = self.ppf(np.linspace(*self.cdf(ends), 66)[1:-1])  # resolves narrow peaks
-            x = np.union1d(np.linspace(*ends, 193), np.clip(inside, *ends))
+            inside = self.ppf(
+                np.linspace(self.cdf(ends[0]), self.cdf(ends[1]), 66)[1:-1]
+            )  # resolves narrow peaks
+            x = np.union1d(np.linspace(ends[0], ends[1], 193), np.clip(inside, *ends))
             low, high = bands.limits(draws, x, confidence_level)
             covers = (
                 f"f itself, at every x at once, with about {confidence_level * 100:g}% confidence, "
@@ -119,8 +121,8 @@ class Fit(Distribution):
             return Band(x, np.clip(low, 0, self.pdf(x)), np.maximum(high, self.pdf(x)), covers)
         if not isinstance(kind, BandKind) or isinstance(kind, type):
             raise InputError("`kind` is us.Bootstrap(), us.FiniteSample() or us.Rademacher().")
-        low, high = as_range(self.units.inverse(ends), "on, once transformed,", finite=True)
-        span = ChosenRange((low, high)) if on is None else (low, high)
+        span = as_range(self.units.inverse(ends), "on, once transformed,", finite=True)
+        span = ChosenRange(span) if on is None else span
         band = kind.band(self.estimate, span, confidence_level, generator)
         slope = self.units.slope(band.x)
         return Band(self.units(band.x), band.low / slope, band.high / slope, band.covers)
@@ -184,7 +186,7 @@ class Fit(Distribution):
         on = np.clip(
             [ends.min(), ends.max()], band.x[[0, -1]] - [reach, 0], band.x[[0, -1]] + [0, reach]
         )
-        x = np.union1d(np.linspace(*on, 400), band.x)
+        x = np.union1d(np.linspace(on[0], on[1], 400), band.x)
         histogram = self.naive.histogram((on[0], on[1]))
         return plot.density(ax, (x, self.pdf(x)), band[:3], histogram, confidence_level)
 

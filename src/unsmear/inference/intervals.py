@@ -46,7 +46,9 @@ def limits(draws: Draws, of: Quantity, at: Floats, level: float, transformed: bo
         # A variance's error grows with it, so the limits are set on the log of a shifted one.
         shift = 0 if transformed else problem.error_sd**2 / 2
         centre = max(ends.mean() + shift, np.ptp(ends) / 4)
-        return np.sqrt(np.maximum(centre * np.exp((ends + shift) / centre - 1) - shift, 0))
+        return np.asarray(
+            np.sqrt(np.maximum(centre * np.exp((ends + shift) / centre - 1) - shift, 0))
+        )
     return np.maximum(ends, 0) if of == "pdf" else ends
 
 

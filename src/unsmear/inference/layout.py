@@ -18,9 +18,9 @@ class Layout:
         self.estimate = estimate
         x, (low, high) = estimate.x, estimate.problem.support
         centres, widths, self.shares, self.shares2 = _lumps(estimate)
-        nodes = [x, [end for end in (low, high) if x[0] < end < x[-1]]]
+        nodes = [x, np.array([end for end in (low, high) if x[0] < end < x[-1]])]
         if len(centres):
-            drops = [x[0] - (x[1] - x[0]) / 64, x[-1] + (x[-1] - x[-2]) / 64]
+            drops = x[[0, -1]] + (x[[0, -1]] - x[[1, -2]]) / 64
             nodes += [drops, centres - widths, centres, centres + widths]
         z = np.unique(np.concatenate(nodes))
         self.z = z[(z >= low) & (z <= high)]

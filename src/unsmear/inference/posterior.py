@@ -62,7 +62,7 @@ class Prior:
     @cached_property
     def _edges(self) -> Floats:
         x = self.standard.x
-        return x[np.unique(np.linspace(0, len(x) - 1, 300).round().astype(int))]
+        return np.asarray(x[np.unique(np.linspace(0, len(x) - 1, 300).round().astype(int))])
 
     def update(self, y: Floats, scale: Floats) -> tuple[Floats, Floats]:
         """Cell edges and probabilities. The cells are fine both where X is and near `y`."""
@@ -115,7 +115,7 @@ class Posterior:
             part = np.divide(
                 inside, np.diff(edges), out=1.0 * (edges[:, 1:] > cut), where=inside > 0
             )
-            return np.minimum(np.sum(chances * part, axis=1), 1)
+            return np.asarray(np.minimum(np.sum(chances * part, axis=1), 1))
 
         exact = (self._scale == 0) & ~np.isnan(self._y)
         return np.where(exact, self._y > cut, self._each(above))
@@ -189,4 +189,4 @@ def _tabulated(direct: Callable[[Floats, Floats], Floats], y: Floats, scale: Flo
         return along(0)
     row = np.interp(scale, scales, np.arange(len(scales)))
     lower = np.minimum(np.floor(row), len(scales) - 2)
-    return along(lower) * (1 + lower - row) + along(lower + 1) * (row - lower)
+    return np.asarray(along(lower) * (1 + lower - row) + along(lower + 1) * (row - lower))

@@ -42,4 +42,4 @@ class Units:
         if self.transform is None:
             return np.ones(len(z))
         step = 1e-6 * (1 + np.abs(z))
-        return (self(z + step) - self(z - step)) / (2 * step)
+        return np.asarray((self(z + step) - self(z - step)) / (2 * step))

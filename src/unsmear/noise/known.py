@@ -78,7 +78,7 @@ class Laplace(Named):
 
     def cdf(self, u: Floats) -> Floats:
         tail = 0.5 * np.exp(np.abs(u) * (-math.sqrt(2) / self.sd))
-        return np.where(u < 0, tail, 1 - tail)
+        return np.asarray(np.where(u < 0, tail, 1 - tail))
 
 
 class Uniform(Named):

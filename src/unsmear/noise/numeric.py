@@ -34,7 +34,7 @@ class Numeric:
     def cf(self, t: Floats) -> Complexes:
         steps = np.abs(t) * (_REACH * math.sqrt(self.variance) / np.pi)
         values = self._spline(np.minimum(steps, _FREQUENCIES - 1)) * (steps < _FREQUENCIES)
-        return np.where(t < 0, values.conj(), values)
+        return np.asarray(np.where(t < 0, values.conj(), values))
 
     @cached_property
     def _spline(self) -> Any:
@@ -134,7 +134,7 @@ class CharacteristicFunction(Noise):
     def resolve(self, sketch: Sketch) -> Resolved:
         mean, variance = self._moments()
         sd, steps = math.sqrt(variance), np.arange(_FREQUENCIES)
-        t = steps * (np.pi / (_REACH * sd))
+        t = steps.astype(float) * (np.pi / (_REACH * sd))
         spectrum = self._at(t) * np.exp(-1j * t * mean)
         if not np.isfinite(spectrum).all():
             raise InputError(

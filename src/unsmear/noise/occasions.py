@@ -88,10 +88,10 @@ def _repeated(sketch: Sketch) -> Cells | None:
 
 def _ranks(cells: Cells) -> Floats:
     """From -1/2 to 1/2, in the cells' order."""
-    return (np.cumsum(cells.counts) - cells.counts / 2) / cells.counts.sum() - 0.5
+    return np.asarray((np.cumsum(cells.counts) - cells.counts / 2) / cells.counts.sum() - 0.5)
 
 
 def _growth(cells: Cells, spread: Floats) -> float:
     """The z-score of the trend in `spread` along the cells. Sampling weights play no part."""
     terms = _ranks(cells) * (spread - np.average(spread, weights=cells.counts))
-    return float(cells.counts @ terms / np.sqrt(max(cells.counts @ terms**2, 1e-300)))
+    return float(cells.counts @ terms / np.sqrt(cells.counts @ terms**2 + 1e-300))

@@ -95,7 +95,7 @@ class Problem:
             low = logs[keys > 0].min()
             keys = np.round((logs - low) / max(0.12, (logs.max() - low) / _CLASSES))
         of_point = np.unique(keys, return_inverse=True)[1]
-        share = np.bincount(of_point, self.share)
+        share = np.bincount(of_point, self.share).astype(float)
         variance = np.bincount(of_point, self.share * self.scale**2) / share
         return Classes(of_point, np.sqrt(variance), share)
 

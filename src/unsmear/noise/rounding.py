@@ -30,7 +30,7 @@ def intervals(sketch: Sketch) -> tuple[Floats | None, float]:
         return None, 0.0
 
     index = np.r_[0, np.cumsum(np.round(multiples))]
-    period, residue = _heaping(index, np.bincount(value_of, cells.counts))
+    period, residue = _heaping(index, np.bincount(value_of, cells.counts).astype(float))
     offset = ((index - residue + period // 2) % period - period // 2)[value_of]
     ends = y + step * (np.array([[-period / 2], [period / 2]]) - offset)
     # A value midway between two heaps belongs half to each, and has no interval of its own.

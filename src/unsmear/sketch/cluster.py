@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from importlib import import_module
 from operator import add
 from typing import Any, Self, cast
 
@@ -15,25 +16,22 @@ def is_dask(values: Any) -> bool:
     return hasattr(values, "__dask_graph__")
 
 
-def require_dask() -> Any:
+def require_dask(module: str = "distributed") -> Any:
     try:
-        import dask
-        import distributed  # noqa: F401
+        return import_module(module)
     except ImportError:
         raise InputError(
             "This needs Dask, which is an extra. In a clone of unsmear, run "
             "pip install '.[dask]' to install unsmear[dask]."
         ) from None
-    return dask
 
 
 def tree_total(parts: list[Any]) -> Any:
     """Add delayed summaries in pairs, on whatever scheduler is active."""
-    import dask
-
+    delayed = require_dask("dask").delayed
     while len(parts) > 1:
         pairs = zip(parts[::2], parts[1::2], strict=False)
-        parts = [dask.delayed(add)(*pair) for pair in pairs] + parts[len(parts) // 2 * 2 :]
+        parts = [delayed(add)(*pair) for pair in pairs] + parts[len(parts) // 2 * 2 :]
     return parts[0].compute()
 
 
@@ -45,8 +43,7 @@ class DaskRows(Source):
 
     @classmethod
     def of(cls, y: Any, sd: Any, weights: Any) -> Self:
-        import dask
-
+        delayed = require_dask("dask").delayed
         if hasattr(y, "rechunk") and y.ndim == 2:
             y = y.rechunk({1: -1})
         values = _blocks(y)
@@ -55,12 +52,11 @@ class DaskRows(Source):
         sizes = y.chunks[0] if hasattr(y, "rechunk") else [0] * len(values)
         starts = np.nan_to_num(np.cumsum([0, *sizes[:-1]])).astype(int).tolist()
         rows = zip(values, *columns, starts, strict=True)
-        return cls([dask.delayed(Rows.of)(*row) for row in rows])
+        return cls([delayed(Rows.of)(*row) for row in rows])
 
     def total(self, summarise: Callable[[Iterable[Rows]], Total]) -> Total:
-        import dask
-
-        return cast(Total, tree_total([dask.delayed(summarise)([block]) for block in self.blocks]))
+        delayed = require_dask("dask").delayed
+        return cast(Total, tree_total([delayed(summarise)([block]) for block in self.blocks]))
 
 
 def _blocks(collection: Any) -> list[Any]:
@@ -69,14 +65,12 @@ def _blocks(collection: Any) -> list[Any]:
 
 def _beside(y: Any, column: Any, name: str) -> list[Any]:
     """A column cut into the same blocks as `y`."""
-    import dask.array as da
-
     count = y.npartitions
     if column is None or (not is_dask(column) and np.ndim(column) == 0):
         return [column] * count
     if hasattr(y, "rechunk") and not np.isnan(y.shape[0]):
         if not is_dask(column):
-            column = da.from_array(per_row(column, name, y.shape[0]))
+            column = require_dask("dask.array").from_array(per_row(column, name, y.shape[0]))
         if hasattr(column, "rechunk") and column.shape == y.shape[:1]:
             column = column.rechunk(y.chunks[:1])
     if not is_dask(column) or column.npartitions != count:

@@ -106,7 +106,8 @@ class Reading:
                 remedy = "Pass nan_policy='omit' to leave such rows out."
                 refuse(wrong, name, np.full(len(y), np.nan), remedy)
         keep = np.ones(len(y), dtype=bool)
-        for reason, drop in {"a missing value": np.any([*unknown.values()], 0), **idle}.items():
+        missing = np.logical_or.reduce([*unknown.values()])
+        for reason, drop in {"a missing value": missing, **idle}.items():
             ledger.left_out += Counter({reason: int(np.count_nonzero(drop & keep))})
             keep &= ~drop
         return keep

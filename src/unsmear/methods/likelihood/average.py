@@ -77,7 +77,7 @@ class Average(Estimate):
 
     def _curve(self, candidates: list[Candidate]) -> Floats:
         masses = _weights(candidates, *self._for_curve) @ [c.masses for c in candidates]
-        return self._grid.density(masses) * self._mass
+        return np.asarray(self._grid.density(masses) * self._mass)
 
     def refit(self, problem: Problem) -> Floats:
         shift = self.problem.law.mean - problem.law.mean
@@ -90,7 +90,7 @@ class Average(Estimate):
         parts = [
             c.draws(self._data, rng, k) for c, k in zip(self._candidates, sizes, strict=True) if k
         ]
-        return self._grid.density(np.vstack(parts)) * self._mass
+        return np.asarray(self._grid.density(np.vstack(parts)) * self._mass)
 
     def aimed(self) -> "Average":
         twin = copy(self)
@@ -101,4 +101,4 @@ class Average(Estimate):
 
 def _weights(candidates: list[Candidate], power: float, odds: float) -> Floats:
     tilts = [power * c.log_roughness if isinstance(c, Smooth) else odds for c in candidates]
-    return softmax(np.array([c.log_evidence for c in candidates]) + tilts)
+    return np.asarray(softmax(np.array([c.log_evidence for c in candidates]) + tilts))

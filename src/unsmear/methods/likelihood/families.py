@@ -26,7 +26,7 @@ class Family(NamedTuple):
 def families(grid: Grid, pilot: Floats) -> Iterator[Family]:
     """Each family, with a start taken from the cell masses of a smooth fit."""
     x = grid.centres
-    mean = pilot @ x
+    mean = float(pilot @ x)
     variance = pilot @ (x - mean) ** 2
     skew = float(np.clip(pilot @ (x - mean) ** 3 / variance**1.5, -1.6, 1.6))
     mode, size = x[np.argmax(pilot / np.diff(grid.edges))], math.log(variance)

@@ -32,7 +32,9 @@ class Grid:
     @cached_property
     def nodes(self) -> Floats:
         """Both ends and the centres, in the units of the data."""
-        return self.centre + self.unit * np.r_[self.edges[0], self.centres, self.edges[-1]]
+        return np.asarray(
+            self.centre + self.unit * np.r_[self.edges[0], self.centres, self.edges[-1]]
+        )
 
     def density(self, masses: Floats) -> Floats:
         """Cell masses as heights at `nodes`."""
@@ -80,7 +82,7 @@ def _precise_rows(problem: Problem, sd: Floats) -> np.ndarray:
     quartile = weighted_quantile(sd[order], problem.share[order], 0.25) * (1 + 1e-9)
     best = sd <= quartile
     spread = np.ptp(weighted_quantile(problem.y[best], problem.share[best], [0.25, 0.75]))
-    guide = sd <= max(quartile, spread / IQR_PER_SD)
+    guide = sd <= np.maximum(quartile, spread / IQR_PER_SD)
     enough = len(np.unique(problem.y[guide])) >= 10
     return guide if enough else np.ones(len(sd), dtype=bool)
 
@@ -128,7 +130,7 @@ def _bin_edges(cells: Floats, ends: Floats, sd: float) -> Floats:
     nearer = np.where(edges - low[point] < high[point] - edges, low[point], high[point])
     edges = np.unique(np.where((edges > low[point]) & (edges < high[point]), nearer, edges))
     # The ends of neighbouring intervals can differ by a rounding error.
-    return edges[np.r_[True, np.diff(edges) > 1e-3 * np.median(high - low)]]
+    return np.asarray(edges[np.r_[True, np.diff(edges) > 1e-3 * np.median(high - low)]])
 
 
 def _below(problem: Problem, scale: float, at: Floats, cells: Floats) -> Floats:

@@ -85,4 +85,4 @@ def integrate(family: Family, edges: Floats, data: Counts, best: float) -> Shape
 def _normals(dimensions: int) -> Floats:
     """Fixed points with exactly the mean and covariance of the standard normal."""
     half = np.linalg.qr(np.random.default_rng(0).standard_normal((_DRAWS // 2, dimensions)))[0]
-    return np.vstack([half, -half]) * np.sqrt(len(half))
+    return np.asarray(np.vstack([half, -half]) * np.sqrt(len(half)))

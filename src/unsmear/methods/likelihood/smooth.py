@@ -63,7 +63,9 @@ class Smooth(NamedTuple):
         prior = np.diag(self.profile.precision(self.log_roughness))
         scatter = np.linalg.cholesky(score.T * data.variances @ score + prior)
         root = dpotrs(dpotrf(score.T * data.counts @ score + prior)[0], scatter)[0]
-        return self.masses * (1 + rng.standard_normal((size, len(root))) @ (centred @ root).T)
+        return np.asarray(
+            self.masses * (1 + rng.standard_normal((size, len(root))) @ (centred @ root).T)
+        )
 
 
 def profiles(grid: Grid) -> Iterator[Profile]:
