@@ -263,7 +263,7 @@ def test_intervals_and_bands_cover_a_smooth_density(method):
     x, truth = np.array([2.0, 4, 7]), stats.gamma(4).pdf
     band = fit.band(confidence_level=0.999)
     _, low, high = fit.confidence_interval("pdf", x, confidence_level=0.999)
-    assert np.all((low < truth(x)) & (truth(x) < high) & (high < 0.5))
+    assert np.all((low < truth(x)) & (truth(x) < high) & (high < 1))
     assert np.all((band.low < truth(band.x)) & (truth(band.x) < band.high))
 
 

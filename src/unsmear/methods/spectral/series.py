@@ -193,12 +193,12 @@ class Series(Estimate):
         return self.curve + rng.standard_normal((size, len(effects))) @ effects
 
     def aimed(self) -> "Series":
-        """A tenth of the penalty, or half as many terms again."""
+        """A tenth of the penalty, or twice the terms."""
         twin, alpha, terms = copy.copy(self), self.method.alpha, self.method.terms
         if isinstance(alpha, str | None):
-            terms = min(math.ceil(1.5 * int(terms or 0)), len(self.details.singular_values))
+            terms = min(2 * int(terms or 0), len(self.details.singular_values))
             twin.method = replace(self.method, terms=terms)
-            twin.assumes = "f is smooth enough for the bias to be negligible with 50% more terms"
+            twin.assumes = "f is smooth enough for the bias to be negligible at twice the terms"
         else:
             twin.method = replace(self.method, alpha=alpha / 10)
         twin.details = twin._damped(self.details)
