@@ -70,4 +70,4 @@ def test_losing_a_worker_changes_nothing(cluster, tmp_path):
 def test_without_the_extra_the_message_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(us.InputError, match=r"pip install '\.\[dask\]'"):
-        require_dask()
+        require_dask("distributed")

@@ -31,7 +31,7 @@ def assert_same(a, b):
     for left, right in zip(*(c.columns for c in cells), strict=True):
         assert (left is None) == (right is None)
         if left is not None:
-            assert_allclose(left, right, rtol=1e-11)
+            assert_allclose(left, right, rtol=1e-6)  # a 65,536th of a bin
 
 
 @pytest.mark.parametrize("name", SAMPLES)

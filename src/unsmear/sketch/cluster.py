@@ -16,7 +16,7 @@ def is_dask(values: Any) -> bool:
     return hasattr(values, "__dask_graph__")
 
 
-def require_dask(module: str = "distributed") -> Any:
+def require_dask(module: str = "dask") -> Any:
     try:
         return import_module(module)
     except ImportError:
@@ -28,7 +28,7 @@ def require_dask(module: str = "distributed") -> Any:
 
 def tree_total(parts: list[Any]) -> Any:
     """Add delayed summaries in pairs, on whatever scheduler is active."""
-    delayed = require_dask("dask").delayed
+    delayed = require_dask().delayed
     while len(parts) > 1:
         pairs = zip(parts[::2], parts[1::2], strict=False)
         parts = [delayed(add)(*pair) for pair in pairs] + parts[len(parts) // 2 * 2 :]
@@ -43,7 +43,7 @@ class DaskRows(Source):
 
     @classmethod
     def of(cls, y: Any, sd: Any, weights: Any) -> Self:
-        delayed = require_dask("dask").delayed
+        delayed = require_dask().delayed
         if hasattr(y, "rechunk") and y.ndim == 2:
             y = y.rechunk({1: -1})
         values = _blocks(y)
@@ -55,7 +55,7 @@ class DaskRows(Source):
         return cls([delayed(Rows.of)(*row) for row in rows])
 
     def total(self, summarise: Callable[[Iterable[Rows]], Total]) -> Total:
-        delayed = require_dask("dask").delayed
+        delayed = require_dask().delayed
         return cast(Total, tree_total([delayed(summarise)([block]) for block in self.blocks]))
 
 

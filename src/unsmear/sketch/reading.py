@@ -106,7 +106,7 @@ class Reading:
                 remedy = "Pass nan_policy='omit' to leave such rows out."
                 refuse(wrong, name, np.full(len(y), np.nan), remedy)
         keep = np.ones(len(y), dtype=bool)
-        missing = np.logical_or.reduce([*unknown.values()])
+        missing = np.asarray(np.any([*unknown.values()], axis=0))
         for reason, drop in {"a missing value": missing, **idle}.items():
             ledger.left_out += Counter({reason: int(np.count_nonzero(drop & keep))})
             keep &= ~drop

@@ -1,6 +1,7 @@
 """All the candidate densities, averaged by their evidence."""
 
 from collections import Counter
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
@@ -12,7 +13,7 @@ from unsmear.methods.base import Estimate, Method
 from unsmear.methods.likelihood.families import families
 from unsmear.methods.likelihood.grid import Counts, count, make_grid
 from unsmear.methods.likelihood.shapes import Shape, integrate
-from unsmear.methods.likelihood.smooth import Smooth, profiles, walk
+from unsmear.methods.likelihood.smooth import Smooth, at_roughness, profiles, walk
 from unsmear.noise.problem import Problem
 
 Candidate = Smooth | Shape
@@ -44,7 +45,7 @@ class Average(Estimate):
         self._data = count(core, self._grid)
         self._for_curve, self._for_draws = FIT, SUMMARY
         self._candidates = self._explore(self._data)
-        self.curve = self._curve(self._candidates)
+        self.curve = self._curve()
         weights: Counter[str] = Counter()
         for candidate, weight in zip(
             self._candidates, _weights(self._candidates, *FIT), strict=True
@@ -56,13 +57,16 @@ class Average(Estimate):
         grid = self._grid
         smooth: list[Smooth] = []
         for profile in profiles(grid):
-            smooth += walk(profile, data, self._log_roughness)
+            if self._log_roughness is None:
+                smooth += walk(profile, data, max(smooth, key=_evidence, default=None))
+            else:
+                smooth += at_roughness(profile, data, self._log_roughness)
         if not smooth:
             raise ConvergenceError(
                 "The likelihood has no optimum that could be found. Check the error model and "
                 "the support, or try another method."
             )
-        pilot = max(smooth, key=lambda candidate: candidate.log_evidence)
+        pilot = max(smooth, key=_evidence)
         found: list[Candidate] = [*smooth]
         # Where the density is high at an end of the support, a family's own end would make a dip.
         heights = grid.density(pilot.masses)
@@ -75,14 +79,23 @@ class Average(Estimate):
         most = np.max([_weights(found, *tilt) for tilt in (FIT, SUMMARY, BAND)], axis=0)
         return [candidate for candidate, weight in zip(found, most, strict=True) if weight > 1e-8]
 
-    def _curve(self, candidates: list[Candidate]) -> Floats:
-        masses = _weights(candidates, *self._for_curve) @ [c.masses for c in candidates]
+    def _curve(self, candidates: Sequence[Candidate] = ()) -> Floats:
+        """The weights are always those of the first fit: like any other tuning, they are settings."""
+        weights = _weights(self._candidates, *self._for_curve)
+        masses = weights @ [c.masses for c in candidates or self._candidates]
         return np.asarray(self._grid.density(masses) * self._mass)
 
     def refit(self, problem: Problem) -> Floats:
         shift = self.problem.law.mean - problem.law.mean
         core = problem.within(self.reach[0] + shift, self.reach[1] + shift)
-        return self._curve(self._explore(count(core, self._grid)))
+        data = count(core, self._grid)
+        weights = _weights(self._candidates, *self._for_curve)
+        return self._curve(
+            [
+                (weight > 1e-3 and candidate.refit(self._grid.edges, data)) or candidate
+                for candidate, weight in zip(self._candidates, weights, strict=True)
+            ]
+        )
 
     def draws(self, rng: np.random.Generator, size: int) -> Floats:
         weights = _weights(self._candidates, *self._for_draws)
@@ -95,10 +108,14 @@ class Average(Estimate):
     def aimed(self) -> "Average":
         twin = copy(self)
         twin._for_curve = twin._for_draws = BAND
-        twin.curve = twin._curve(self._candidates)
+        twin.curve = twin._curve()
         return twin
 
 
 def _weights(candidates: list[Candidate], power: float, odds: float) -> Floats:
     tilts = [power * c.log_roughness if isinstance(c, Smooth) else odds for c in candidates]
     return np.asarray(softmax(np.array([c.log_evidence for c in candidates]) + tilts))
+
+
+def _evidence(candidate: Candidate) -> float:
+    return candidate.log_evidence

@@ -7,6 +7,7 @@ mixtures, p[0] is a location and p[1] a log variance.
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,10 +37,12 @@ def families(grid: Grid, pilot: Floats) -> Iterator[Family]:
     yield Family("heavy tails", _johnson, [mean, size, 0, skew], -1.5)
     yield Family("sharp peak", _exponential_power, [mode, size, 0, 0], -3)
     means, widths, odds = _clusters(x, pilot, [[0.25], [0.5], [0.8]])
-    yield Family("two like clusters", _mixture(2, 1), [*means, widths.mean(), *odds], -1.5)
-    yield Family("two clusters", _mixture(2, 2), [*means, *widths, *odds], -1.5)
+    yield Family("two like clusters", partial(_mixture, 2, 1), [*means, widths.mean(), *odds], -1.5)
+    yield Family("two clusters", partial(_mixture, 2, 2), [*means, *widths, *odds], -1.5)
     means, widths, odds = _clusters(x, pilot, [[0.33, 0.67], [0.15, 0.85]])
-    yield Family("three like clusters", _mixture(3, 1), [*means, widths.mean(), *odds], -0.5)
+    yield Family(
+        "three like clusters", partial(_mixture, 3, 1), [*means, widths.mean(), *odds], -0.5
+    )
 
 
 def _standard(x: Floats, p: Floats) -> Any:
@@ -83,14 +86,10 @@ def _exponential_power(x: Floats, p: Floats) -> Any:
     return np.sign(z) * side * gammainc(1 / power, (np.abs(z) * sd / side) ** power)
 
 
-def _mixture(count: int, widths: int) -> Callable[[Floats, Floats], Any]:
+def _mixture(count: int, widths: int, x: Floats, p: Floats) -> Any:
     """Normals: `count` means, then one width or one each, then log odds against the last."""
-
-    def cdf(x: Floats, p: Floats) -> Any:
-        parts = ndtr((x - p[:count]) / (0.5 * np.exp(0.55 * p[count : count + widths])))
-        return parts[-1] + np.sum(np.exp(p[count + widths :]) * parts[:-1], axis=0)
-
-    return cdf
+    parts = ndtr((x - p[:count]) / (0.5 * np.exp(0.55 * p[count : count + widths])))
+    return parts[-1] + np.sum(np.exp(p[count + widths :]) * parts[:-1], axis=0)
 
 
 def _clusters(x: Floats, masses: Floats, cuts: list[list[float]]) -> tuple[Floats, Floats, Floats]:

@@ -17,10 +17,17 @@ _HOPELESS = 7.0  # log evidence below the best
 class Shape(NamedTuple):
     """Weighted draws of the cell masses from a family's posterior."""
 
-    name: str
+    family: Family  # starting at the mode
     samples: Floats
     weights: Floats
     log_evidence: float
+
+    def refit(self, edges: Floats, data: Counts) -> "Shape | None":
+        return integrate(self.family, edges, data, -np.inf)
+
+    @property
+    def name(self) -> str:
+        return self.family.name
 
     @property
     def masses(self) -> Floats:
@@ -78,7 +85,7 @@ def integrate(family: Family, edges: Floats, data: Counts, best: float) -> Shape
     weights = np.exp(logs - logs.max())
     log_evidence = logs.max() + np.log(weights.mean()) + np.log(root.diagonal()).sum()
     weights = np.minimum(weights, weights.mean() * np.sqrt(_DRAWS))  # no draw may dominate
-    return Shape(family.name, masses, weights / weights.sum(), float(log_evidence))
+    return Shape(family._replace(start=[*p]), masses, weights / weights.sum(), float(log_evidence))
 
 
 @cache

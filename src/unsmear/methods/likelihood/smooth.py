@@ -17,6 +17,7 @@ _SMOOTHEST = -3.5
 _NORMAL_PRECISION = 0.01  # of the linear and quadratic terms, which the penalty leaves free
 _TOLERANCE = 0.02  # in log likelihood
 _DROP = 7.0
+_FAR = 100.0  # after a step that gains this much, the next is doubled
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,9 @@ class Smooth(NamedTuple):
     theta: Floats
     masses: Floats
     log_evidence: float
+
+    def refit(self, edges: Floats, data: Counts) -> "Smooth | None":
+        return mode(self.profile, data, self.log_roughness, self.theta)
 
     @property
     def name(self) -> str:
@@ -91,22 +95,58 @@ def profiles(grid: Grid) -> Iterator[Profile]:
         yield make("rough centre", grid.edges, 0, -2, 0, 4)
 
 
-def walk(profile: Profile, data: Counts, only: float | None = None) -> Iterator[Smooth]:
-    """Fit from smooth to rough, each from the last, until the evidence has clearly fallen."""
-    theta = np.zeros(profile.design.shape[1])
-    theta[1] = 1
-    steps = np.arange(_SMOOTHEST, profile.roughest if only is None else only, _STEP)
-    best = -math.inf
-    for log_roughness in steps if only is None else [*steps, only]:
-        found = _mode(profile, data, float(log_roughness), theta)
-        if found is None:
-            continue
-        theta = found.theta
-        if only is None or log_roughness == only:
-            yield found
-        best = max(best, found.log_evidence)
-        if only is None and found.log_evidence < best - _DROP:
-            return
+def walk(profile: Profile, data: Counts, pilot: Smooth | None) -> list[Smooth]:
+    """Fit at each roughness that matters, each from its neighbour.
+
+    The first profile climbs from the smoothest. Later ones set out both ways from the roughness
+    and density of the `pilot`, the best fit so far. A walk ends once its evidence has clearly
+    fallen, or rises too slowly to catch the pilot's.
+    """
+    levels = np.arange(_SMOOTHEST, profile.roughest, _STEP)
+    start = (
+        0
+        if pilot is None
+        else min(round((pilot.log_roughness - _SMOOTHEST) / _STEP), len(levels) - 1)
+    )
+    first = _imitation(profile, data, levels[start], pilot)
+    found: list[Smooth] = []
+    for direction in (1, -1):
+        index = start if direction > 0 else start - 1
+        last = found[0] if found else None
+        while 0 <= index < len(levels):
+            fit = mode(profile, data, levels[index], first if last is None else last.theta)
+            if fit is not None:
+                found.append(fit)
+                rise = math.inf if last is None else fit.log_evidence - last.log_evidence
+                best = max(each.log_evidence for each in [*found, pilot or fit])
+                if last and fit.log_evidence + 8 * max(rise, 0) < best - _DROP * (1 + (rise > 0)):
+                    break
+                index += direction * (_FAR < rise < math.inf)
+                last = fit
+            index += direction
+    return found
+
+
+def at_roughness(profile: Profile, data: Counts, log_roughness: float) -> list[Smooth]:
+    """The fit at one roughness, reached by way of smoother ones."""
+    theta, fit = _imitation(profile, data, log_roughness, None), None
+    for level in [*np.arange(_SMOOTHEST, log_roughness, _STEP), log_roughness]:
+        fit = mode(profile, data, level, theta)
+        theta = theta if fit is None else fit.theta
+    return [fit] if fit else []
+
+
+def _imitation(
+    profile: Profile, data: Counts, log_roughness: float, pilot: Smooth | None
+) -> Floats:
+    """Coefficients to start from: those nearest the pilot's density, or a standard normal's."""
+    if pilot is None:
+        return np.eye(profile.design.shape[1])[1]
+    weights = data.counts.sum() * pilot.masses + 1e-3
+    centred = profile.design - weights @ profile.design / weights.sum()
+    target = np.log(np.maximum(pilot.masses, 1e-6 / data.counts.sum())) - profile.offset
+    system = centred.T * weights @ centred + np.diag(profile.precision(log_roughness))
+    return np.asarray(np.linalg.solve(system, centred.T @ (weights * target)))
 
 
 def scores(profile: Profile, data: Counts, masses: Floats) -> tuple[Floats, Floats]:
@@ -115,7 +155,7 @@ def scores(profile: Profile, data: Counts, masses: Floats) -> tuple[Floats, Floa
     return centred, data.chances @ (centred * masses[:, None]) / (data.chances @ masses)[:, None]
 
 
-def _mode(profile: Profile, data: Counts, log_roughness: float, theta: Floats) -> Smooth | None:
+def mode(profile: Profile, data: Counts, log_roughness: float, theta: Floats) -> Smooth | None:
     """Newton's method, with the scores' outer product where the curvature is not positive."""
     precision, n = profile.precision(log_roughness), data.counts.sum()
     diagonal = np.diag(precision)
