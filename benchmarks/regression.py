@@ -1,6 +1,6 @@
 """Regression on a noisy predictor: accuracy, coverage, speed and memory.
 
-python -m benchmarks.regression [--only curves|slopes|speed] [--runs N]
+python -m benchmarks.regression [--only curves|kernel|slopes|speed] [--runs N]
 """
 
 import argparse
@@ -43,12 +43,12 @@ def sample(curve, law, seed, n=1000):
     return x + errors(law, rng, n), outcome
 
 
-def fan_truong(y, outcome, law, bandwidth):
-    """The kernel estimator on `GRID`, straight from its formula."""
+def fan_truong(y, outcome, noise, bandwidth, at=GRID, weights=1):
+    """The kernel estimator, straight from its formula."""
     u = (np.arange(48) + 0.5) / 48
     t = u / bandwidth
-    spectra = np.array([outcome, np.ones(len(y))]) @ np.exp(1j * np.outer(y, t))
-    sums = (spectra * (1 - u**2) ** 3 / LAWS[law].cf(t) @ np.exp(-1j * np.outer(t, GRID))).real
+    spectra = weights * np.array([outcome, np.ones(len(y))]) @ np.exp(1j * np.outer(y, t))
+    sums = (spectra * (1 - u**2) ** 3 / noise.cf(t) @ np.exp(-1j * np.outer(t, at))).real
     return sums[0] / sums[1]
 
 
@@ -56,7 +56,7 @@ def one_curve(curve, law, seed):
     """The ISE of the default, the naive curve and the best kernel; whether the band covers."""
     (y, outcome), truth = sample(curve, law, seed), CURVES[curve][0]
     fit = us.regress(y, outcome, LAWS[law])
-    kernels = [fan_truong(y, outcome, law, bandwidth) for bandwidth in BANDWIDTHS]
+    kernels = [fan_truong(y, outcome, LAWS[law], bandwidth) for bandwidth in BANDWIDTHS]
     estimates = np.array([fit.predict(GRID), fit.naive(GRID), *kernels])
     ise, band = np.trapezoid((estimates - truth(GRID)) ** 2, GRID), fit.band()
     covered = np.all((band.low <= truth(band.x)) & (truth(band.x) <= band.high))
@@ -68,10 +68,22 @@ def curves(runs):
     for curve in CURVES:
         for law in LAWS:
             found = np.array(each(partial(one_curve, curve, law), range(runs))).T
-            ours, naive, kernel = map(geometric_mean, found[:3])
-            rows.append([curve, law, ours, naive, kernel, ours / kernel, *found[3:].mean(axis=1)])
+            ours, naive, best = map(geometric_mean, found[:3])
+            rows.append([curve, law, ours, naive, best, ours / best, *found[3:].mean(axis=1)])
     header = ["curve", "error", "ISE", "naive", "best kernel", "ratio", "coverage", "band width"]
     print_table(f"Smooth curves, n = 1,000, {runs} runs", header, rows)
+
+
+def one_kernel_band(law, seed, bandwidth=0.25):
+    band = us.regress(*sample("sine", law, seed), LAWS[law], method=us.Kernel(bandwidth)).band()
+    x, truth = np.linspace(-6, 6, 601), CURVES["sine"][0]
+    smoothed = fan_truong(x, truth(x), us.Normal(sd=0), bandwidth, band.x, np.exp(-(x**2) / 2))
+    return np.all((band.low <= smoothed) & (smoothed <= band.high))
+
+
+def kernel(runs):
+    rows = [[law, np.mean(each(partial(one_kernel_band, law), range(runs)))] for law in LAWS]
+    print_table("The kernel's band, for the smoothed sine", ["error", "coverage"], rows)
 
 
 def one_slope(case, form, seed, n=1000):
@@ -137,7 +149,7 @@ def million(count):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (curves, slopes, speed)}
+    parts = {part.__name__: part for part in (curves, kernel, slopes, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--runs", type=int, default=100)

@@ -159,15 +159,16 @@ class Model:
         raise self.separation()
 
     def separation(self) -> InputError:
-        cause = (
-            "`y` and the covariates separate" if self.groups.covariates.size else "`y` separates"
-        )
         if len(self.chances) > 1:
-            cause = f"Once the error is allowed for, {cause}"
+            return InputError(
+                "Once the error is allowed for, X may separate the 0s of the outcome from the 1s "
+                'perfectly, so the odds ratio is infinite. Check the error, or use form="smooth".'
+            )
+        cause = "and the covariates separate" if self.groups.covariates.size else "separates"
         return InputError(
-            f"{cause} the 0s of the outcome from the 1s perfectly, in all rows or in one category, "
-            "so an odds ratio would be infinite. Check that the outcome was not computed from "
-            "them, and merge categories in which it never varies."
+            f"`y` {cause} the 0s of the outcome from the 1s perfectly, in all rows or in a part, "
+            "so an odds ratio would be infinite. Check that the outcome was not computed from a "
+            "predictor, and merge any categories in which it never varies."
         )
 
     def uncertainty(self, found: Penalised) -> tuple[Floats, Floats]:
