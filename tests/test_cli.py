@@ -36,6 +36,8 @@ def examples(tmp_path, monkeypatch):
         shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("UNSMEAR_TRACEBACK", "1")
+    # Drawing is slow, and test_report.py covers it.
+    monkeypatch.setattr("unsmear.report.page.Picture.render", lambda *arguments, **settings: b"")
 
 
 @pytest.fixture
@@ -180,7 +182,7 @@ def test_error_samples_are_shared_or_matched_to_groups(figures):
         "cells.csv --error-sample dark.csv": [50, 60],
         "all.csv --error-group blank": [50, 60],
     }.items():
-        found = figures(f"fit {line} --by plate --method kernel")
+        found = figures(f"fit {line} --by plate --roughness 0.1")
         assert found["n"] == 800
         means = [group["mean"]["estimate"] for group in found["groups"].values()]
         assert_allclose(means, expected, atol=0.75)  # three standard errors
@@ -201,6 +203,14 @@ def test_results_need_force_and_inputs_are_never_replaced(run):
         assert ran.status == 2
         assert message in ran.err
         assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_long_reads_show_progress_on_a_terminal_only(run, monkeypatch, terminal):
+    monkeypatch.setattr("unsmear.cli.job._LONG_READ_BYTES", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    assert ("Reading" in run(QUICK).err) == terminal
 
 
 def test_a_cluster_agrees_with_memory(figures):
@@ -225,7 +235,7 @@ def test_joint_reads_catalogue_errors_and_covariances_alike(figures):
     assert_allclose([cluster["share"], *cluster["mean"]], [0.3, 2, -1], atol=0.12)  # 3 se
     assert_allclose(figures(f"{STARS} --cov-columns aa,ab,bb")["cov"], found["cov"], rtol=1e-5)
     rows = pl.read_csv("out/rows.csv")
-    assert (rows["posterior_std_vx"] < rows["vx_error"]).mean() > 0.9
+    assert rows["posterior_std_vx"].mean() < 0.9 * rows["vx_error"].mean()
 
     shared = figures(f"{STARS} --sd 0.3 --sd 0.6 --corr -0.5 --components 1")
     error = np.cov(stars["vx", "vy"].to_numpy().T) - shared["cov"]
@@ -315,7 +325,7 @@ def test_a_fit_that_stops_leaves_nothing(run, monkeypatch, error, status, messag
     def stop(*arguments, **settings):
         raise error
 
-    monkeypatch.setattr("unsmear.density.deconvolve", stop)
+    monkeypatch.setattr("unsmear.deconvolve", stop)
     assert run(f"{PRESSURE} --out out") == (status, "", message)
     assert not Path("out").exists()
 

@@ -32,6 +32,7 @@ _PHRASES = {
     r"Check its ends and their units": "Check their values and units",
     r'form="(\w+)" or (?:form=)?"(\w+)"': r"--form \1 or \2",
     r'`?(form|terms|alpha)="(\w+)"`?': r"--\1 \2",
+    r"`cov` holds variances and `sd` their square roots": "no variance is given as an sd",
     r"\buse NaN\b": "leave the cell empty",
     r"^`y`": "The measurement",
     r"`y`": "the measurement",

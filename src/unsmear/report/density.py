@@ -89,6 +89,12 @@ class Findings:
         inside = self.fit.ppf(np.linspace(0.01, 0.99, 99))
         return np.union1d(np.linspace(*ends, 300), np.clip(inside, *ends))
 
+    @cached_property
+    def _ceiling(self) -> float:
+        """The top of the figure, so that a very wide band does not flatten the curve."""
+        heights = self.fit.naive.histogram((self.grid[0], self.grid[-1]))[0]
+        return 3 * float(max(self.fit.pdf(self.grid).max(), heights.max()))
+
     def cautions(self) -> list[str]:
         checked = self.fit.diagnostics
         signs = "outweighs", "does not match", "stray rows"
@@ -103,6 +109,8 @@ class Findings:
             "The density of the true values, over the histogram of the measurements. "
             f"The band covers {prose.covers(self.band)}."
         )
+        if (top := self.band.high.max()) > self._ceiling:
+            caption += f" The band rises beyond the figure, to {top:.3g}."
         if (hidden := 1 - np.ptp(self.fit.cdf(self.grid))) >= 0.01:
             caption += f" {hidden:.0%} of the true values lie beyond the range shown."
         about = "Corrected figures have the error removed; naive ones take it for real variation."
@@ -132,6 +140,7 @@ class Findings:
         histogram = self.fit.naive.histogram(view)
         density(ax, (x, self.fit.pdf(x)), self.band[:3], histogram, self.level)
         ax.set_xlim(np.add(view, np.ptp(x) * np.array([-0.02, 0.02])).tolist())
+        ax.set_ylim(top=min(ax.get_ylim()[1], self._ceiling))
         checks.mark(ax, [*self.above.values(), *self.below.values()])
         ax.set_xlabel(literal(name))
 

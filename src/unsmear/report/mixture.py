@@ -65,11 +65,11 @@ class Findings:
             components.append([str(k), f"{fit.shares[k]:.1%}", *cells])
         caption = "The smallest regions that hold given shares of the true values."
         contours = [
-            Picture(partial(fit.plot, columns=pair), caption, 4.6)
+            Picture(partial(self._contours, pair), caption)
             for pair in islice(combinations(range(d), 2), _MOST_PAIRS)
         ]
         if fit.components > 2:
-            contours.insert(1, Picture(self._centre, "The centre of that figure, enlarged.", 4.6))
+            contours.insert(1, Picture(self._centre, "The centre of that figure, enlarged."))
         caption = "The density of the true values, over the histogram of the measurements."
         marginals = [Picture(partial(self._marginal, axis), caption) for axis in range(d)]
         about = "Each normal's mean, with its standard deviation in brackets. They may overlap."
@@ -91,10 +91,14 @@ class Findings:
             f"True values behind {', '.join(fit.names)}", lead, sections, methods, fit.notes
         )
 
+    def _contours(self, pair: tuple[int, int], ax: "Axes") -> None:
+        if legend := self.fit.plot(ax, columns=pair).get_legend():
+            legend.set(loc="upper left", bbox_to_anchor=(1, 1))
+
     def _centre(self, ax: "Axes") -> None:
+        self._contours((0, 1), ax)
         xlim, ylim = (self.fit.marginal(axis).ppf([0.1, 0.9]) for axis in (0, 1))
-        self.fit.plot(ax).set(xlim=xlim, ylim=ylim)
-        ax.legend([], frameon=False)
+        ax.set(xlim=xlim, ylim=ylim)
 
     def _marginal(self, axis: int, ax: "Axes") -> None:
         marginal, values = self.fit.marginal(axis), self.y[:, axis]
