@@ -184,7 +184,7 @@ def connect(address: str) -> Iterator[None]:
     """Make the Dask scheduler at `address` the active one. Its workers must see the files."""
     from unsmear.sketch.cluster import require_dask
 
-    require_dask()
+    require_dask("distributed")
     from distributed import Client
 
     try:
