@@ -116,14 +116,14 @@ class _Solution:
         self.problem, self.noise, self.trend, self.free = problem, noise, trend, free
         self.prior = np.zeros(len(trend.terms))
         self.prior[:_LOCATION] = np.array([0.25, 0.25 / trend.unit**2]) / problem.n
-        for _ in range(200):
+        for iteration in range(200):
             self._linearise()
             gradient = self.scores @ problem.share - self.prior * self.trend.terms
             step = np.zeros(len(gradient))
             step[free] = self.inverse @ gradient[free]
-            if np.abs(step).max() < 1e-7:
+            if np.abs(step).max() < 1e-3 / np.sqrt(problem.n):
                 break
-            step /= max(1.2, 2 * np.abs(step[:_LOCATION]).max())
+            step /= max(1 + iteration / 20, 2 * np.abs(step[:_LOCATION]).max())
             self.trend = replace(self.trend, terms=self.trend.terms + step)
 
     def _linearise(self) -> None:

@@ -87,7 +87,8 @@ def pool(parts: Sequence[Cells], rows: int) -> Cells:
     else:
         exact = [c for c in (cells.variance, cells.repeats) if c is not None]
         classes = exact if rows <= EXACT_ROWS else [keys]
-        order = np.lexsort([cells.y, *classes])
+        order = np.argsort(cells.y)
+        order = order[np.lexsort([column[order] for column in classes])]
         cells, new_class = cells[order], np.any([np.diff(c[order]) for c in classes], axis=0)
 
     bits = cells.y.view(np.uint64)
@@ -97,7 +98,7 @@ def pool(parts: Sequence[Cells], rows: int) -> Cells:
         limit, differ[new_class] = _CLASSED_LIMIT, np.iinfo(np.uint64).max
     if len(differ) >= limit:
         shift = max(shift, min(int(np.partition(differ, -limit)[-limit]).bit_length(), 63))
-    pooled = _means(cells, np.flatnonzero(np.r_[True, differ >> np.uint64(shift) > 0]), shift)
+    pooled = _means(cells, np.r_[True, differ >> np.uint64(shift) > 0], shift)
     return pooled if keys is None else pooled[np.argsort(pooled.y, kind="stable")]
 
 
@@ -112,23 +113,27 @@ def _join(parts: Sequence[Cells]) -> Cells:
     return replace(Cells(*columns), shift=max(part.shift for part in parts))
 
 
-def _means(cells: Cells, starts: Indices, shift: int) -> Cells:
-    weights = cells.weights
-    weight = np.add.reduceat(weights, starts)
-    sizes = np.diff(starts, append=len(cells))
+def _means(cells: Cells, first: NDArray[np.bool_], shift: int) -> Cells:
+    """Pool each run of cells. `first` marks where the runs begin."""
+    starts, run = np.flatnonzero(first), np.cumsum(first) - 1
 
-    def mean(values: Floats) -> Floats:
-        # Offsets from a cell's first member keep ties exact, and the mean inside its bin.
-        offsets = values - np.repeat(values[starts], sizes)
-        means = values[starts] + np.add.reduceat(offsets * weights, starts) / weight
-        low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
-        return np.clip(means, low, high)
+    def total(values: Floats | None) -> Floats:
+        return np.bincount(run, values).astype(np.float64, copy=False)
+
+    weight = total(cells.weight)
+
+    def mean(values: Floats, shift: int) -> Floats:
+        # Offsets from a run's first member keep ties exact. Rounding must not leave its bin.
+        base = values[starts]
+        offsets = values - base[run]
+        means = base + total(offsets if cells.weight is None else offsets * cells.weight) / weight
+        return np.where((means.view(np.int64) ^ base.view(np.int64)) >> shift, base, means)
 
     return Cells(
-        mean(cells.y),
+        mean(cells.y, shift),
         weight,
-        None if cells.weight2 is None else np.add.reduceat(cells.weight2, starts),
-        None if cells.variance is None else mean(cells.variance),
+        None if cells.weight2 is None else total(cells.weight2),
+        None if cells.variance is None else mean(cells.variance, _VARIANCE_SHIFT),
         None if cells.repeats is None else cells.repeats[starts],
         shift,
     )

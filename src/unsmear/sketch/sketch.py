@@ -137,7 +137,7 @@ def _sketch_stream(reading: Reading, stream: Iterable[Rows]) -> Sketch:
                 parts.append(missed[np.arange(len(missed))])
                 waiting += len(missed)
             # Plan again when the table misses too much, or coarser bins would now do.
-            if waiting > 2 * _PILOT or (tally and ledger.rows > 64 * planned_at):
+            if waiting > 2 * _PILOT or (tally and ledger.rows > 256 * planned_at):
                 parts = [pool([*parts, *([tally.cells()] if tally else [])], ledger.rows)]
                 tally, waiting = None, 0
     parts += [tally.cells()] if tally else []

@@ -80,7 +80,7 @@ class Average(Estimate):
         return [candidate for candidate, weight in zip(found, most, strict=True) if weight > 1e-8]
 
     def _curve(self, candidates: Sequence[Candidate] = ()) -> Floats:
-        """The weights are always those of the first fit: like any other tuning, they are settings."""
+        """The weights stay those of the first fit: like any other tuning, they are settings."""
         weights = _weights(self._candidates, *self._for_curve)
         masses = weights @ [c.masses for c in candidates or self._candidates]
         return np.asarray(self._grid.density(masses) * self._mass)

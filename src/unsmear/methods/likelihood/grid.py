@@ -11,7 +11,7 @@ from unsmear.arrays import Floats, weighted_quantile
 from unsmear.distribution import cdf
 from unsmear.noise.problem import IQR_PER_SD, Problem
 
-_FINEST_BIN = 0.25  # in error sds: finer bins of Y tell no more
+_FINEST_BIN = 0.25  # in error sds: finer bins of Y tell no more. Doubled over many classes.
 _TINY = 1e-13  # the least chance of any bin, so that no row is impossible
 
 
@@ -70,7 +70,7 @@ def make_grid(problem: Problem) -> Grid:
     bent = warp(table)
     blend = (table - low) / (high - low) + (bent - bent[0]) / (bent[-1] - bent[0])
     splines = int(np.clip(36 * (problem.n / 5000) ** 0.2, 30, 100))
-    edges = np.interp(np.linspace(0, 2, 4 * splines + 1), blend, table)
+    edges = np.interp(np.linspace(0, 2, 45 + 5 * splines // 2), blend, table)
     typical = warp(weighted_quantile(y, share, (np.arange(200) + 0.5) / 200))
     warped = (warp(edges) - typical.mean()) / max(typical.std(), 0.1)
     return Grid(centre, unit, edges, warped, splines)
@@ -102,9 +102,10 @@ def count(problem: Problem, grid: Grid) -> Counts:
     # Each point counts half at each of two places, which splits one that straddles an edge.
     places = np.array([[0.75, 0.25], [0.25, 0.75]]) @ ends
     classes, found = problem.classes, []
+    finest = _FINEST_BIN * math.sqrt(problem.law.variance) * (1 + (len(classes.scale) > 2))
     for index, scale in enumerate(classes.scale / grid.unit):
         own = classes.of_point == index
-        edges = _bin_edges(grid.edges, ends[:, own], scale * math.sqrt(problem.law.variance))
+        edges = _bin_edges(grid.edges, ends[:, own], scale * finest)
         bins = np.searchsorted(edges[1:-1], places[:, own]).ravel()
         share, share2 = (
             np.bincount(bins, np.tile(column[own], 2) / 2, minlength=len(edges) - 1)
@@ -118,10 +119,10 @@ def count(problem: Problem, grid: Grid) -> Counts:
     return Counts(*(np.concatenate(column) for column in zip(*found, strict=True)))
 
 
-def _bin_edges(cells: Floats, ends: Floats, sd: float) -> Floats:
+def _bin_edges(cells: Floats, ends: Floats, finest: float) -> Floats:
     """The cells' edges, thinned or extended to suit the error. None cuts a point's interval."""
     low, high = ends
-    finest = max(_FINEST_BIN * sd, 1e-9)
+    finest = max(finest, 1e-9)
     outer = cells[[0, -1], None] + np.outer([-1, 1], finest * np.sinh(np.arange(1, 160) / 12) * 12)
     last = max(finest, cells[1] - cells[0], cells[-1] - cells[-2])
     edges = np.unique(np.r_[cells, outer.ravel(), low[0] - last, high[-1] + last])
