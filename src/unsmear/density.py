@@ -15,6 +15,7 @@ from unsmear.inference.units import Units
 from unsmear.methods.base import Method
 from unsmear.methods.likelihood import Likelihood
 from unsmear.noise import as_noise, pose
+from unsmear.noise.checks import require_within
 from unsmear.noise.dependence import depends_on_sd
 from unsmear.noise.problem import Problem
 from unsmear.preparation import prepare
@@ -101,7 +102,7 @@ def deconvolve(
     notes[:0] = [f"Rows left out with {why}: {count:,}." for why, count in left_out.items()]
     if problem.weighted:
         notes.append(f"The weights leave an effective {problem.n:,.0f} rows.")
-    naive = Observed.of(measured, problem.n, 0 if units.transform else problem.step)
+    naive = Observed.of(measured, problem.n)
     return Fit(
         found.x, found.density, estimate, units, sketch.reading, scale, str(noise), naive,
         left_out, tuple(notes),
@@ -109,14 +110,9 @@ def deconvolve(
 
 
 def _support(support: Any, units: Units, problem: Problem) -> tuple[float, float]:
-    """The support on the scale of the fit. A Box-Cox scale has a lower end of its own."""
+    """The support on the scale of the fit."""
     ends = as_range((None, None) if support is None else support, "support")
-    low, high = units.inverse(np.array(ends))
-    reach = 6 * np.maximum(problem.scale * math.sqrt(problem.law.variance), problem.step)
-    outside = problem.share @ ((problem.y + reach < low) | (problem.y - reach > high))
-    if outside > 0.05 or not low < high:
-        raise InputError(
-            f"{outside:.0%} of the rows lie further outside the support ({ends[0]:g}, {ends[1]:g}) "
-            "than their error can explain. Check its ends and their units."
-        )
-    return float(low), float(high)
+    low, high = map(float, units.inverse(np.array(ends)))
+    if support is not None:
+        require_within(problem, (low, high), ends)
+    return low, high

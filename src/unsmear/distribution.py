@@ -66,15 +66,18 @@ def cdf(x: Floats, curves: Floats, at: Floats) -> Floats:
     return cumulative(x, curves)[..., cell] + height * part * (x[cell + 1] - x[cell])
 
 
-def ppf(x: Floats, curve: Floats, q: Floats) -> Floats:
-    """Quantiles of one curve. Where it dips below zero, the first crossing counts."""
-    total = np.maximum.accumulate(cumulative(x, curve))
-    target = np.clip(q, np.finfo(float).tiny, total[-1])
-    cell = np.clip(np.searchsorted(total, target) - 1, 0, len(x) - 2)
-    width = x[cell + 1] - x[cell]
-    left, right, rest = curve[cell] * width, curve[cell + 1] * width, target - total[cell]
+def ppf(x: Floats, curves: Floats, q: Floats) -> Floats:
+    """Quantiles. Where a curve dips below zero, the first crossing counts."""
+    stack = np.atleast_2d(curves)
+    total = np.maximum.accumulate(cumulative(x, stack), axis=1)
+    target = np.clip(q.ravel(), np.finfo(float).tiny, total[:, -1:])
+    found = [row.searchsorted(levels) for row, levels in zip(total, target, strict=True)]
+    cell, row = np.clip(np.array(found) - 1, 0, len(x) - 2), np.arange(len(stack))[:, None]
+    width, rest = x[cell + 1] - x[cell], target - total[row, cell]
+    left, right = stack[row, cell] * width, stack[row, cell + 1] * width
     root = left + np.sqrt(np.maximum(left**2 + 2 * (right - left) * rest, 0))
-    return x[cell] + width * np.clip(2 * rest / np.maximum(root, 1e-300), 0, 1)
+    values = x[cell] + width * np.clip(2 * rest / np.maximum(root, 1e-300), 0, 1)
+    return np.asarray(values).reshape(curves.shape[:-1] + q.shape)[()]
 
 
 def moments(x: Floats, curves: Floats) -> tuple[Floats, Floats]:

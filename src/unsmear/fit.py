@@ -181,14 +181,18 @@ class Fit(Distribution):
     ) -> "Axes":
         """The density and a band (by default its own) over the histogram of the measurements."""
         band = band or self.band(confidence_level=confidence_level)
-        ends = np.r_[self.ppf([0.002, 0.998]), self.naive.ppf([0.002, 0.998])]
-        reach = np.ptp(band.x) / 2  # long tails must not squeeze the bulk
-        on = np.clip(
-            [ends.min(), ends.max()], band.x[[0, -1]] - [reach, 0], band.x[[0, -1]] + [0, reach]
-        )
-        x = np.union1d(np.linspace(on[0], on[1], 400), band.x)
-        histogram = self.naive.histogram((on[0], on[1]))
+        x = self.view()
+        histogram = self.naive.histogram((x[0], x[-1]))
         return plot.density(ax, (x, self.pdf(x)), band[:3], histogram, confidence_level)
+
+    def view(self) -> Floats:
+        """Points to plot at: where the bulk of the true and measured values lie, tails aside."""
+        at = [0.002, 0.25, 0.75, 0.998]
+        both = np.array([self.ppf(at), self.naive.ppf(at)])
+        low, high = both[:, 1].min(), both[:, 2].max()
+        low, high = max(both.min(), 4 * low - 3 * high), min(both.max(), 4 * high - 3 * low)
+        inside = np.clip(self.ppf(np.linspace(0.01, 0.99, 99)), low, high)
+        return np.union1d(np.linspace(low, high, 300), inside)
 
     def _draw(self, estimate: Estimate, rng: Seed = SEED) -> Draws:
         return Draws(estimate, self.units, np.random.default_rng(rng), bands.RESAMPLES, whole=True)

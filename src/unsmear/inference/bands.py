@@ -17,19 +17,25 @@ RESAMPLES = 1000
 MOST_RESAMPLES = 20_000
 
 
-def half_widths(deviations: Floats, level: float, floor: float) -> Floats:
+def half_widths(
+    deviations: Floats, level: float, floor: float, cap: Floats | float = np.inf
+) -> Floats:
     """Half-widths, in proportion to the standard errors, that hold whole draws at this level.
 
-    Standard errors near zero are badly estimated, so none counts below `floor` of the largest.
+    Standard errors near zero are badly estimated, so none counts below `floor` of the largest,
+    or below `cap` where that is less.
     """
     se = np.sqrt(np.mean(deviations**2, axis=0))
-    se = np.maximum(se, max(floor * se.max(), np.finfo(float).tiny))
+    se = np.maximum(se, np.clip(cap, np.finfo(float).tiny, floor * se.max() + np.finfo(float).tiny))
     return np.asarray(se * np.quantile(np.abs(deviations / se).max(axis=1), level))
 
 
 def limits(draws: Draws, x: Floats, level: float) -> tuple[Floats, Floats]:
     centre, curves = draws.of(lambda nodes, curves: pdf(nodes, curves, x))
-    half = half_widths(curves - centre, level, draws.estimate.se_floor) * draws.estimate.allowance
+    estimate = draws.estimate
+    # A whole density's errors shrink with it, so a peak must not set the width of the tails.
+    cap = centre / 2 if estimate.proper else np.inf
+    half = half_widths(curves - centre, level, estimate.se_floor, cap) * estimate.allowance
     return centre - half, centre + half
 
 

@@ -33,11 +33,17 @@ class Diagnostics:
     noise_share: float  # of the measurements' variance, on the scale of the fit
     blurred: Blurred
     distance: float  # the largest gap between the two cdfs of `blurred`
-    matches: bool
+    tolerance: float  # the gap that chance can explain
     stray_rows: int  # so far from the rest that they were kept where they lie, unfitted
     heaping: float  # the step of the round numbers that readings favour, or 0
     sensitivity: dict[float, Distribution]  # the fit if the error's sd were 0.8 or 1.2 times it
     messages: tuple[str, ...]
+    cautions: tuple[str, ...]  # those of the messages that call for care
+
+    @property
+    def matches(self) -> bool:
+        """Whether the fit, blurred again, matches the data."""
+        return self.distance <= self.tolerance
 
     def __repr__(self) -> str:
         return "\n".join(self.messages)
@@ -47,52 +53,55 @@ def diagnose(
     estimate: Estimate, prior: Prior, units: Units, sensitivity: dict[float, Distribution]
 ) -> Diagnostics:
     problem = estimate.problem
+    said: dict[str, bool] = {}  # each message, and whether it is a caution
+
     core = problem.within(*problem.fence)
     noise_share = min((core.error_sd / core.std) ** 2, 1.0)
+    share = "under 1%" if 0 < noise_share < 0.01 else f"{noise_share:.0%}"
+    loud = ": noise outweighs signal, so the shape is only roughly known" * (noise_share > 0.5)
+    said[f"Noise is {share} of the measurements' variance{loud}."] = bool(loud)
+
     blurred = _blur(problem, prior, units)
     distance = float(np.abs(blurred.data - blurred.fit).max())
     # An error law from a sample is itself only so exact.
-    matches = distance <= max(
-        _KOLMOGOROV_95 / math.sqrt(problem.n), _NEGLIGIBLE, problem.law.floor / 2
-    )
+    tolerance = max(_KOLMOGOROV_95 / math.sqrt(problem.n), _NEGLIGIBLE, problem.law.floor / 2)
+    gap = f"the data (largest gap in the cdf {distance:.3f})"
+    if distance <= tolerance:
+        said[f"Blurred again, the fit matches {gap}."] = False
+    else:
+        advice = "check the error model and the support, or smooth less"
+        said[f"Blurred again, the fit does not match {gap}: {advice}."] = True
+
     stray = (problem.y < estimate.reach[0]) | (problem.y > estimate.reach[1])
     stray_rows = round(float(np.sum((problem.share**2 / problem.share2)[stray])))
-
-    messages = [
-        f"Noise is {noise_share:.0%} of the measurements' variance"
-        + (
-            ": noise outweighs signal, so the shape is only roughly known."
-            if noise_share > 0.5
-            else "."
-        ),
-        f"Blurred again, the fit matches the data (largest gap in the cdf {distance:.3f})."
-        if matches
-        else f"Blurred again, the fit does not match the data (largest gap in the cdf "
-        f"{distance:.3f}): check the error model and the support, or smooth less.",
-    ]
     if stray_rows:
-        ends = problem.y[stray][[0, -1]] + problem.law.mean
-        ends = units.transform.inverse(ends) if units.transform else ends
-        where = " to ".join(dict.fromkeys(f"{end:.4g}" for end in ends))
-        messages.append(
-            f"{stray_rows:,} stray rows ({where}) lie far from the rest and keep their share "
-            "unfitted. They sway the mean and std: if they are mistakes or codes, remove them."
-        )
+        said[_about_strays(stray_rows, problem, problem.y[stray][[0, -1]], units)] = True
     if problem.heaping:
-        messages.append(f"Readings are heaped on multiples of {problem.heaping:g}.")
+        said[f"Readings are heaped on multiples of {problem.heaping:g}."] = False
     if len(sensitivity) == 2:
-        (a, b), (c, d) = (fit.ppf([0.05, 0.95]) for fit in sensitivity.values())
-        stds = [fit.std() for fit in sensitivity.values()]
-        digits = decimals(stds[0])
-        messages.append(
-            f"If the error were 20% smaller / larger: std {stds[0]:.{digits}f} / "
-            f"{stds[1]:.{digits}f}, P5 {a:.{digits}f} / {c:.{digits}f}, "
-            f"P95 {b:.{digits}f} / {d:.{digits}f}."
-        )
+        figures = np.array([[fit.std(), *fit.ppf([0.05, 0.95])] for fit in sensitivity.values()])
+        digits = decimals(min(figures[0, 0], figures[0, 2] - figures[0, 1]))
+        std, low, high = (f"{a:z.{digits}f} / {b:z.{digits}f}" for a, b in figures.T)
+        said[f"If the error were 20% smaller / larger: std {std}, P5 {low}, P95 {high}."] = False
+
+    cautions = tuple(message for message, caution in said.items() if caution)
     return Diagnostics(
-        noise_share, blurred, distance, matches, stray_rows, problem.heaping, sensitivity,
-        tuple(messages),
+        noise_share, blurred, distance, tolerance, stray_rows, problem.heaping, sensitivity,
+        tuple(said), cautions,
     )  # fmt: skip
+
+
+def _about_strays(count: int, problem: Problem, ends: Floats, units: Units) -> str:
+    outside = ends[0] < problem.support[0] or ends[1] > problem.support[1]
+    ends = ends + problem.law.mean
+    ends = units.transform.inverse(ends) if units.transform else ends
+    where = " to ".join(dict.fromkeys(f"{end:.4g}" for end in ends))
+    return (
+        f"{count:,} stray rows ({where}) lie far from the rest. Those outside the support are left out."
+        if outside
+        else f"{count:,} stray rows ({where}) lie far from the rest and keep their share "
+        "unfitted. They sway the mean and std: if they are mistakes or codes, remove them."
+    )
 
 
 def decimals(spread: float) -> int:

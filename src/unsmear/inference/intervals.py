@@ -20,7 +20,7 @@ def _figure(of: Quantity, at: Floats, x: Floats, curves: Floats) -> Floats:
     if of == "pdf":
         return distribution.pdf(x, curves, at)
     if of == "ppf":
-        return np.array([distribution.ppf(x, curve, at) for curve in curves])
+        return distribution.ppf(x, curves, at)
     if of in ("cdf", "sf"):
         below = distribution.cdf(x, curves, at)
         return below if of == "cdf" else 1 - below

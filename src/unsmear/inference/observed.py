@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unsmear.arrays import Floats, weighted_quantile
+from unsmear.noise import rounding
 from unsmear.sketch import Sketch
 
 
@@ -19,10 +20,12 @@ class Observed:
     step: float  # of the rounding; zero if there is none
 
     @classmethod
-    def of(cls, sketch: Sketch, n: float, step: float) -> "Observed":
+    def of(cls, sketch: Sketch, n: float) -> "Observed":
         values, group = np.unique(sketch.cells.y, return_inverse=True)
         transform, weights = sketch.reading.transform, np.bincount(group, sketch.cells.weights)
         values = transform.inverse(values) if transform else values
+        ends, heaping = (None, 0.0) if transform else rounding.intervals(sketch)
+        step = 0.0 if ends is None else heaping or float(np.median(ends[1] - ends[0]))
         return cls(values, weights / weights.sum(), n, step)
 
     def mean(self) -> float:

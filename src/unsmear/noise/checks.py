@@ -58,6 +58,22 @@ def require_enough_spread(problem: Problem) -> None:
         )
 
 
+def require_within(
+    problem: Problem, support: tuple[float, float], typed: tuple[float, float]
+) -> None:
+    """Rows may lie beyond the support only as often as the error could carry them there."""
+    law, reach = problem.law, np.array([[0], [1], [2], [5]]) * math.sqrt(problem.law.variance)
+    margin = reach * problem.scale + problem.step / 2
+    below = (problem.y + margin < support[0]) @ problem.share - law.cdf(-reach[:, 0])
+    above = (problem.y - margin > support[1]) @ problem.share - 1 + law.cdf(reach[:, 0])
+    excess = max(below.max(), 0) + max(above.max(), 0)
+    if excess > 0.05 + 1.5 / math.sqrt(problem.n) + law.floor or not support[0] < support[1]:
+        raise InputError(
+            f"At least {excess:.0%} of the rows lie further outside the support ({typed[0]:g}, "
+            f"{typed[1]:g}) than their error can explain. Check its ends and their units."
+        )
+
+
 def require_no_pile(problem: Problem, sketch: Sketch) -> None:
     """No one value may hold far more rows than the error could leave in one rounding step."""
     _, first, value_of = np.unique(problem.y, return_index=True, return_inverse=True)

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from unsmear.arrays import Floats
 
 if TYPE_CHECKING:
@@ -36,7 +38,8 @@ def density(
     ax.plot(*curve, color=FITTED, linewidth=2, label="recovered", zorder=3)
     ax.fill_between(*band, color=FITTED, alpha=0.22, lw=0, label=f"{level * 100:g}% band", zorder=2)
     ax.stairs(*histogram, fill=True, color=NAIVE, alpha=0.45, label="measured", zorder=1)
-    ax.set(ylabel="density", ylim=(0, None))
+    ends = curve[0][[0, -1]] + np.ptp(curve[0]) * np.array([-0.02, 0.02])
+    ax.set(ylabel="density", ylim=(0, None), xlim=ends)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)
     return ax

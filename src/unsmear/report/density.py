@@ -10,7 +10,7 @@ import numpy as np
 from unsmear.arrays import Floats
 from unsmear.fit import Fit
 from unsmear.inference.results import Band
-from unsmear.plot import checks, density, groups, literal
+from unsmear.plot import checks, groups, literal
 from unsmear.report import prose
 from unsmear.report.page import Page, Picture, Section, Table, cells_of
 from unsmear.summary import Summary, describe
@@ -80,25 +80,13 @@ class Findings:
 
     @cached_property
     def grid(self) -> Floats:
-        """Where the bulk of the true and of the measured values lie, without any long tail."""
-        at = [0.002, 0.25, 0.75, 0.998]
-        both = np.array([self.fit.ppf(at), self.fit.naive.ppf(at)])
-        low, high = both[:, 1].min(), both[:, 2].max()
-        reach = 3 * (high - low)
-        ends = max(both.min(), low - reach), min(both.max(), high + reach)
-        inside = self.fit.ppf(np.linspace(0.01, 0.99, 99))
-        return np.union1d(np.linspace(*ends, 300), np.clip(inside, *ends))
+        return self.fit.view()
 
     @cached_property
     def _ceiling(self) -> float:
         """The top of the figure, so that a very wide band does not flatten the curve."""
         heights = self.fit.naive.histogram((self.grid[0], self.grid[-1]))[0]
         return 3 * float(max(self.fit.pdf(self.grid).max(), heights.max()))
-
-    def cautions(self) -> list[str]:
-        checked = self.fit.diagnostics
-        signs = "outweighs", "does not match", "stray rows"
-        return [message for message in checked.messages if any(s in message for s in signs)]
 
     def result(self, name: str, heading: str) -> Section:
         assert self.band is not None
@@ -136,10 +124,7 @@ class Findings:
 
     def _density(self, name: str, ax: "Axes") -> None:
         assert self.band is not None
-        x, view = self.grid, (self.grid[0], self.grid[-1])
-        histogram = self.fit.naive.histogram(view)
-        density(ax, (x, self.fit.pdf(x)), self.band[:3], histogram, self.level)
-        ax.set_xlim(np.add(view, np.ptp(x) * np.array([-0.02, 0.02])).tolist())
+        self.fit.plot(ax, band=self.band, confidence_level=self.level)
         ax.set_ylim(top=min(ax.get_ylim()[1], self._ceiling))
         checks.mark(ax, [*self.above.values(), *self.below.values()])
         ax.set_xlabel(literal(name))
@@ -151,11 +136,10 @@ class Findings:
         ax.set_xlabel(literal(name))
 
     def _blurred(self, name: str, ax: "Axes") -> None:
-        curves, problem = np.array(self.fit.diagnostics.blurred), self.fit.estimate.problem
-        shown = (curves[0] >= self.grid[0]) & (curves[0] <= self.grid[-1])
-        chance = max(1.36 / problem.n**0.5, 0.005, problem.law.floor / 2)  # as `matches` has it
-        y, data, fit = curves[:, shown]
-        checks.blurred(ax, y, data, fit, chance).set_xlabel(literal(name))
+        checked = self.fit.diagnostics
+        curves = np.array(checked.blurred)
+        y, data, fit = curves[:, (curves[0] >= self.grid[0]) & (curves[0] <= self.grid[-1])]
+        checks.blurred(ax, y, data, fit, checked.tolerance).set_xlabel(literal(name))
 
 
 def page(name: str, found: Findings) -> Page:
@@ -175,7 +159,9 @@ def page(name: str, found: Findings) -> Page:
         _uncertainty(found),
     ]
     sections = [found.result(name, "Result"), found.checks(name)]
-    return Page(f"True values behind {name}", lead, sections, " ".join(methods), found.cautions())
+    return Page(
+        f"True values behind {name}", lead, sections, " ".join(methods), [*fit.diagnostics.cautions]
+    )
 
 
 def comparison(by: str, whole: Findings, each: Mapping[str, Findings]) -> Table:
@@ -220,7 +206,11 @@ def grouped_page(name: str, by: str, whole: Findings, each: Mapping[str, Finding
         *(f"For {label}: {' '.join(f.fit.notes)}" for label, f in few.items() if f.fit.notes),
         _uncertainty(whole),
     ]
-    cautions = [f"{by} = {label}. {c}" for label, found in each.items() for c in found.cautions()]
+    cautions = [
+        f"{by} = {label}. {c}"
+        for label, found in each.items()
+        for c in found.fit.diagnostics.cautions
+    ]
     lead = f"The error was removed from {whole.fit.n:,} observations, group by group."
     return Page(
         f"True values behind {name}, by {by}", lead, sections, " ".join(methods), cautions[:5]

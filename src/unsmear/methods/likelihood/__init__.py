@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from unsmear.arrays import require_positive
+from unsmear.errors import InputError
 from unsmear.methods.base import Estimate
 from unsmear.methods.likelihood.average import Average
 from unsmear.methods.likelihood.dependent import Dependent
@@ -24,7 +24,11 @@ class Likelihood:
     roughness: float | None = None
 
     def __post_init__(self) -> None:
-        require_positive(self.roughness, "roughness")
+        if self.roughness is not None and not 1e-6 <= self.roughness <= 1000:
+            raise InputError(
+                f"`roughness` must lie between 1e-6 and 1,000, got {self.roughness}. "
+                "Leave it out to have it chosen from the data."
+            )
 
     def estimate(self, problem: Problem) -> Estimate:
         fit = partial(Average, method=self, roughness=self.roughness)
