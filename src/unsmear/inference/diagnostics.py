@@ -96,11 +96,10 @@ def _about_strays(count: int, problem: Problem, ends: Floats, units: Units) -> s
     ends = ends + problem.law.mean
     ends = units.transform.inverse(ends) if units.transform else ends
     where = " to ".join(dict.fromkeys(f"{end:.4g}" for end in ends))
+    fate = "and keep their share unfitted" + ", unless outside the support" * bool(outside)
     return (
-        f"{count:,} stray rows ({where}) lie far from the rest. Those outside the support are left out."
-        if outside
-        else f"{count:,} stray rows ({where}) lie far from the rest and keep their share "
-        "unfitted. They sway the mean and std: if they are mistakes or codes, remove them."
+        f"{count:,} stray rows ({where}) lie far from the rest {fate}. "
+        "They sway the mean and std: if they are mistakes or codes, remove them."
     )
 
 

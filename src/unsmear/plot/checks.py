@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def percent(share: float, position: int | None) -> str:
+def percent(share: float, position: float | None) -> str:
     """A tick's label."""
     return f"{round(100 * share, 8):zg}%"
 

@@ -105,6 +105,6 @@ class Findings:
         ends = np.r_[marginal.ppf([0.005, 0.995]), np.quantile(values, [0.005, 0.995])]
         edges = np.linspace(ends.min(), ends.max(), int(min(4 * len(values) ** (1 / 3), 100)))
         shares = np.histogram(values, edges, weights=self.weights)[0] / self.weights.sum()
-        x = np.union1d(np.linspace(*edges[[0, -1]], 300), marginal.ppf(np.arange(1, 200) / 200))
+        x = np.union1d(np.linspace(edges[0], edges[-1], 300), marginal.ppf(np.arange(1, 200) / 200))
         checks.marginal(ax, (x, marginal.pdf(x)), (shares / np.diff(edges), edges))
         ax.set_xlabel(literal(self.fit.names[axis]))

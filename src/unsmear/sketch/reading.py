@@ -102,9 +102,9 @@ class Reading:
             refuse(wrong, "weights", weights, "Weights must be finite and not negative.")
             unknown["weights"], idle["zero weight"] = np.isnan(weights), weights == 0
         if self.nan_policy == "raise":
-            for name, wrong in unknown.items():
+            for name, missing in unknown.items():
                 remedy = "Pass nan_policy='omit' to leave such rows out."
-                refuse(wrong, name, np.full(len(y), np.nan), remedy)
+                refuse(missing, name, np.full(len(y), np.nan), remedy)
         keep = np.ones(len(y), dtype=bool)
         missing = np.asarray(np.any([*unknown.values()], axis=0))
         for reason, drop in {"a missing value": missing, **idle}.items():

@@ -141,7 +141,7 @@ def _imitation(
 ) -> Floats:
     """Coefficients to start from: those nearest the pilot's density, or a standard normal's."""
     if pilot is None:
-        return np.eye(profile.design.shape[1])[1]
+        return np.asarray(np.eye(profile.design.shape[1])[1])
     weights = data.counts.sum() * pilot.masses + 1e-3
     centred = profile.design - weights @ profile.design / weights.sum()
     target = np.log(np.maximum(pilot.masses, 1e-6 / data.counts.sum())) - profile.offset
