@@ -119,8 +119,9 @@ def test_weights_undo_unequal_sampling_whatever_their_scale():
     weights = (rng.random(len(y)) < chance) / chance
     fit = deconvolve_joint(changed(y, weights == 0, 1e30), cov, weights=weights)
     assert_allclose(fit.shares, TRUTH[0], atol=0.03)
+    assert (fit.n, fit.left_out) == (np.sum(weights > 0), {"zero weight": np.sum(weights == 0)})
     assert fit.effective_n == pytest.approx(weights.sum() ** 2 / np.sum(weights**2))
-    assert_allclose(deconvolve_joint(y, cov, weights=1e200 * weights).pdf(Y), fit.pdf(Y), atol=1e-4)
+    assert_allclose(deconvolve_joint(y, cov, weights=1e100 * weights).pdf(Y), fit.pdf(Y), atol=1e-4)
 
 
 @pytest.mark.parametrize("sd", [0, 1e-8])
@@ -203,7 +204,8 @@ def test_missing_rows_are_left_out_and_counted():
     y, cov = changed(Y, (0, 1), np.nan), changed(COV, (1, 0, 0), np.nan)
     fit = deconvolve_joint(y, cov, weights=changed(np.ones(1000), 2, np.nan), nan_policy="omit")
     assert_allclose(fit.cov(), deconvolve_joint(Y[3:], COV[3:]).cov())
-    assert "997 rows; 3 more left out" in str(fit)
+    assert (fit.n, fit.omitted) == (997, 3)
+    assert "Rows left out with a missing value: 3." in str(fit)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from unsmear.inference.diagnostics import decimals
 
@@ -17,9 +17,20 @@ class Figure(NamedTuple):
 
 
 class Summary(str):
-    """A table to print. `figures` holds its numbers, by the label of each line."""
+    """A table to print.
+
+    `figures` holds the answers that have intervals, by the label of each line, and `cells` their
+    estimate, interval and naive value as printed.
+    """
 
     figures: Mapping[str, Figure]
+    cells: Mapping[str, Sequence[str]]
+
+    @classmethod
+    def of(cls, *lines: str) -> Self:
+        summary = cls("\n".join(lines))
+        summary.figures, summary.cells = {}, {}
+        return summary
 
     def __repr__(self) -> str:
         return str(self)
@@ -35,6 +46,28 @@ def describe(settings: Any) -> str:
     return f"{type(settings).__name__}({', '.join(shown)})"
 
 
+def align(rows: Sequence[Sequence[str]]) -> str:
+    """A table as text, with its first column to the left and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
+    return "\n".join("   ".join(line).rstrip() for line in lines)
+
+
+def compare(
+    title: str, styled: Mapping[str, tuple[Figure, str]], level: float, remarks: Sequence[str]
+) -> Summary:
+    """Corrected figures beside the naive ones. Each comes with its format, such as ".2f"."""
+    cells = {}
+    for name, (figure, style) in styled.items():
+        estimate, low, high, naive = (f"{value:z{style}}" for value in figure)
+        cells[name] = [estimate, f"{low} to {high}", naive]
+    header = ["", "corrected", f"{level * 100:g}% interval", "naive"]
+    table = align([header, *([name, *row] for name, row in cells.items())])
+    summary = Summary.of(title, table, *remarks)
+    summary.figures, summary.cells = {name: pair[0] for name, pair in styled.items()}, cells
+    return summary
+
+
 def tabulate(
     title: str,
     values: Mapping[str, Figure],
@@ -42,15 +75,8 @@ def tabulate(
     level: float,
     remarks: Sequence[str],
 ) -> Summary:
-    digits = decimals(values["std"].naive)
-    cells = {name: [f"{v:.{digits}f}" for v in figure] for name, figure in values.items()}
-    cells |= {name: [f"{v:.1%}" for v in figure] for name, figure in shares.items()}
-    rows = [("", "corrected", f"{level * 100:g}% interval", "naive")]
-    rows += [(name, c[0], f"{c[1]} to {c[2]}", c[3]) for name, c in cells.items()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    ]
-    summary = Summary("\n".join([title, *lines, *remarks]))
-    summary.figures = {**values, **shares}
-    return summary
+    """A distribution's values, to three digits of its spread, and its shares in percent."""
+    style = f".{decimals(values['std'].naive)}f"
+    styled = {name: (figure, style) for name, figure in values.items()}
+    styled |= {name: (figure, ".1%") for name, figure in shares.items()}
+    return compare(title, styled, level, remarks)

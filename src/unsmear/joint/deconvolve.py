@@ -1,7 +1,7 @@
 """The way from users' rows to a `JointFit`."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,8 @@ from unsmear.joint.optimise import climb
 from unsmear.joint.result import JointFit
 from unsmear.joint.search import MAX_COMPONENTS, search, thin
 from unsmear.joint.standard import Standard, effective, standardise
-from unsmear.sketch.rows import per_row
+from unsmear.sketch.reading import Ledger, NanPolicy, Reading
+from unsmear.sketch.rows import Rows
 
 MAX_DIMENSIONS = 10
 _SEARCH_ROWS = (8_000, 64_000)
@@ -29,7 +30,7 @@ def deconvolve_joint(
     weights: ArrayLike | None = None,
     components: int | None = None,
     names: Sequence[str] | None = None,
-    nan_policy: Literal["raise", "omit"] = "raise",
+    nan_policy: NanPolicy = "raise",
 ) -> JointFit:
     """Recover the joint distribution of X from Y = X + normal error, as a mixture of normals.
 
@@ -60,7 +61,7 @@ def deconvolve_joint(
             f"`y` has shape {values.shape}. Give one row per object and 2 to {MAX_DIMENSIONS} "
             "columns; for a single variable, use `us.deconvolve`."
         )
-    n, d = values.shape
+    d = values.shape[1]
     if names is None:
         names = getattr(y, "columns", [f"x{axis}" for axis in range(d)])
     labels = tuple(map(str, names))
@@ -72,7 +73,7 @@ def deconvolve_joint(
             "Leave it out to have it chosen from the data."
         )
     data = Measurements.of(values, cov, sd, corr)
-    kept, omitted = _weights(data, weights, nan_policy)
+    kept, ledger = _weights(data, weights, Reading(nan_policy))
     needed = (d + 1) * (components or 1) + 1
     if kept.sum() < needed - 1e-9:
         raise InputError(
@@ -90,32 +91,22 @@ def deconvolve_joint(
         means=rows.centre + means * rows.scale,
         covariances=(covs + np.diag(rows.floor)) * outer(rows.scale),
         names=labels,
-        n=n - omitted,
-        omitted=omitted,
+        n=ledger.rows,
+        left_out=dict(ledger.left_out),
         effective_n=float(kept.sum()),
         notes=tuple(notes),
     )
 
 
-def _weights(data: Measurements, weights: Any, nan_policy: str) -> tuple[Floats, int]:
-    """Weights that sum to the effective size and are 0 in omitted rows; how many those are."""
-    if nan_policy not in ("raise", "omit"):
-        raise InputError(f'`nan_policy` must be "raise" or "omit", got {nan_policy!r}.')
-    column = per_row(weights, "weights", len(data.y))
-    given = np.ones(len(data.y)) if column is None else column.astype(float)
-    if (wrong := np.flatnonzero((given < 0) | np.isinf(given))).size:
-        raise InputError(
-            f"`weights` in row {wrong[0]:,} (counting from 0) is {given[wrong[0]]:g}. "
-            "A weight must be finite and not negative."
-        )
-    missing = np.flatnonzero(~data.check() | np.isnan(given))
-    if missing.size and nan_policy == "raise":
-        raise InputError(
-            f"A value, error or weight is missing in {missing.size:,} of {len(given):,} rows, "
-            f'first in row {missing[0]:,} (counting from 0). Pass nan_policy="omit" to drop them.'
-        )
-    given[missing] = 0
-    return effective(given) if given.any() else given, missing.size
+def _weights(data: Measurements, weights: Any, reading: Reading) -> tuple[Floats, Ledger]:
+    """Weights that sum to the effective size and are 0 in unused rows; and the count of those."""
+    complete, ledger = data.check(allow_missing=reading.nan_policy == "omit"), Ledger()
+    rows = Rows.of(np.where(complete, 0.0, np.nan), weights=weights)
+    points, keep = reading.points(rows, ledger)
+    kept = np.zeros(len(rows))
+    if ledger.rows:
+        kept[... if keep is None else keep] = effective(points.weights)
+    return kept, ledger
 
 
 def _fit(rows: Standard, components: int | None) -> Mixture:

@@ -71,16 +71,18 @@ class Measurements:
     def parts(self) -> Iterator[slice]:
         return (slice(start, start + _BLOCK_ROWS) for start in range(0, len(self.y), _BLOCK_ROWS))
 
-    def check(self) -> NDArray[np.bool_]:
+    def check(self, *, allow_missing: bool) -> NDArray[np.bool_]:
         """Refuse the first impossible row, and tell which rows have no missing value."""
-        complete = np.ones(len(self.y), dtype=bool)
+        complete, refused = np.ones(len(self.y), dtype=bool), not allow_missing
         for name, column in vars(self).items():
             for part in self.parts() if column is not None else ():
                 values = _part(column, part)
                 if name == "corr":
                     values = self._correlations(part)
-                complete[part] &= ~_any(np.isnan(values))
-                for wrong, problem in _faults(name, values):
+                missing = _any(np.isnan(values))
+                complete[part] &= ~missing
+                unknown = "with a missing value. Pass nan_policy='omit' to leave such rows out."
+                for wrong, problem in [*_faults(name, values), (missing & refused, unknown)]:
                     if wrong.any():
                         row = part.start + int(np.argmax(wrong))
                         shared = len(column) < len(self.y)

@@ -99,7 +99,7 @@ def _round(
         ]
         return -score, -np.concatenate(gradient, axis=None)
 
-    def stop_if_settled(xk: Floats) -> None:
+    def stop_if_settled(intermediate_result: object) -> None:
         history.append(best.score)
         if len(history) > 5 and history[-1] - history[-6] < tolerance:
             raise StopIteration

@@ -1,7 +1,8 @@
 """A fitted joint distribution, and what it says of each row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,29 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from unsmear.arrays import SEED, Floats, Seed, as_numbers
 from unsmear.distribution import Distribution, node_lengths
 from unsmear.errors import InputError
+from unsmear.inference.diagnostics import decimals
 from unsmear.joint.measurements import Measurements
-from unsmear.joint.mixture import Mixture, log_density, memberships, terms
+from unsmear.joint.mixture import Mixture, log_density
+from unsmear.joint.posterior import JointPosterior, posterior
 from unsmear.plot.contour import contour
+from unsmear.summary import Summary, align
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-class JointPosterior(NamedTuple):
-    """X given each row's measurement, taking the fitted distribution as known.
-
-    `mean` is (n, d) and `cov` is (n, d, d). `membership` is (n, k): the chance that the row
-    belongs to each component. A row with a missing value gets NaN.
-    """
-
-    mean: Floats
-    cov: Floats
-    membership: Floats
-
-    @property
-    def std(self) -> Floats:
-        """Standard deviations, (n, d)."""
-        return np.sqrt(np.maximum(np.diagonal(self.cov, axis1=-2, axis2=-1), 0))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,8 +31,8 @@ class JointFit:
         The components, with the error removed.
     names : tuple of str
         The columns.
-    n, omitted, effective_n
-        Rows used, rows left out for a missing value, and what those used are worth given weights.
+    n, left_out, effective_n
+        Rows used, rows not used by reason, and what those used are worth given weights.
     notes : tuple of str
         Anything that calls for care.
     """
@@ -55,7 +42,7 @@ class JointFit:
     covariances: Floats
     names: tuple[str, ...]
     n: int
-    omitted: int
+    left_out: Mapping[str, int]
     effective_n: float
     notes: tuple[str, ...]
 
@@ -70,6 +57,11 @@ class JointFit:
     @property
     def _mixture(self) -> Mixture:
         return Mixture(self.shares, self.means, self.covariances)
+
+    @property
+    def omitted(self) -> int:
+        """The number of rows left out for a missing value."""
+        return self.left_out.get("a missing value", 0)
 
     @property
     def components(self) -> int:
@@ -109,29 +101,13 @@ class JointFit:
     ) -> JointPosterior:
         """X given each row of `y`, whose error is described as in `deconvolve_joint`."""
         data, shape = self._measurements(y, cov, sd, corr)
-        (n, d), k = data.y.shape, self.components
-        result = np.empty((n, d)), np.empty((n, d, d)), np.empty((n, k))
-        done = 0
-        for rows in (chunk for part in data.parts() for chunk in data.take(part).chunks(k)):
-            log_joint, pull, precision = terms(self._mixture, rows)
-            chances, _ = memberships(log_joint)
-            # Written in terms of the error, so that an exact axis comes back exactly.
-            moves = -np.einsum("abm,bkm->akm", rows.cov, pull)
-            move = np.einsum("akm,km->am", moves, chances)
-            moves -= move[:, None]
-            gain = np.einsum("kab,bckm->ackm", self.covariances, precision)
-            spread = np.einsum("abm,bcm->mac", np.einsum("abkm,km->abm", gain, chances), rows.cov)
-            spread += np.einsum("akm,bkm->mab", moves * chances, moves)
-            parts = (rows.y + move).T, (spread + spread.mT) / 2, chances.T
-            for whole, part in zip(result, parts, strict=True):
-                whole[done : done + len(part)] = part
-            done += len(rows.weights)
-        return JointPosterior(*(whole.reshape(shape + whole.shape[1:]) for whole in result))
+        found = posterior(self._mixture, data)
+        return JointPosterior(*(whole.reshape(shape + whole.shape[1:]) for whole in found))
 
     def _measurements(self, y: Any, *error: Any) -> tuple[Measurements, tuple[int, ...]]:
         values = self._points(y)
         data = Measurements.of(values.reshape(-1, len(self.names)), *error)
-        data.check()
+        data.check(allow_missing=True)
         return data, values.shape[:-1]
 
     def _points(self, y: Any) -> NDArray[Any]:
@@ -213,37 +189,35 @@ class JointFit:
         """The points `z` standard deviations from each component's mean."""
         return np.unique(self.means[:, axis] + np.outer(z, self.covariances[:, axis, axis] ** 0.5))
 
-    def summary(self) -> str:
-        """What `print` shows, and a table of the components."""
-        rows = [["component", "share", *(f"{name}: mean (std)" for name in self.names)]]
-        for label, (share, mean, cov) in enumerate(zip(*self._mixture, strict=True)):
-            stds = np.sqrt(cov.diagonal())
-            cells = (f"{_figure(m, s)} ({s:.3g})" for m, s in zip(mean, stds, strict=True))
-            rows.append([str(label), f"{share:.3g}", *cells])
-        return f"{self}\n\n{_table(rows)}"
-
-    def __repr__(self) -> str:
-        used = f"{self.n:,} rows"
-        if round(self.effective_n) != self.n:
-            used += f", worth {self.effective_n:,.0f} given their weights"
-        if self.omitted:
-            used += f"; {self.omitted:,} more left out for missing values"
-        rows = [["", "mean", "std", "5%", "50%", "95%", "correlation", *[""] * len(self.names[1:])]]
+    def summary(self) -> Summary:
+        """Each column's distribution and correlations, and each component."""
         mean, std = self.mean(), self.std()
+        columns = [["", "mean", "std", "P5", "P50", "P95", *(f"corr {n}" for n in self.names)]]
         for axis, corr in enumerate(self.cov() / np.outer(std, std)):
             values = mean[axis], std[axis], *self.marginal(axis).ppf([0.05, 0.5, 0.95])
-            figures = (_figure(value, std[axis]) for value in values)
-            rows.append([self.names[axis], *figures, *(f"{value:.2f}" for value in corr)])
-        shape = "one normal" if self.components == 1 else f"a mixture of {self.components} normals"
-        title = f"Joint distribution with the error removed: {shape}"
-        return "\n".join([title, used, "", _table(rows), *(f"Note: {n}" for n in self.notes)])
+            cells = (_shown(value, std[axis]) for value in values)
+            columns.append([self.names[axis], *cells, *(f"{value:z.2f}" for value in corr)])
+        parts = [["component", "share", *(f"{name}: mean (std)" for name in self.names)]]
+        for label, (share, means, cov) in enumerate(zip(*self._mixture, strict=True)):
+            pairs = zip(means, np.sqrt(cov.diagonal()), strict=True)
+            cells = (f"{_shown(m, s)} ({_shown(s, s)})" for m, s in pairs)
+            parts.append([str(label), f"{share:.3g}", *cells])
+        remarks = [f"Rows left out with {why}: {count:,}." for why, count in self.left_out.items()]
+        if round(self.effective_n) != self.n:
+            remarks.append(f"The weights leave an effective {self.effective_n:,.0f} rows.")
+        title = f"{self.n:,} rows; with the error removed, {self._shape}"
+        return Summary.of(title, align(columns), "", align(parts), *remarks, *self.notes)
+
+    @property
+    def _shape(self) -> str:
+        return "one normal" if self.components == 1 else f"a mixture of {self.components} normals"
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+    def __repr__(self) -> str:
+        return f"<JointFit of {self.n:,} rows and {len(self.names)} columns: {self._shape}>"
 
 
-def _figure(value: float, std: float) -> str:
-    """`value`, to the precision of three figures of `std`."""
-    return f"{value:.{3 + max(int(np.log10(abs(value) / std + 1) + 0.7), 0)}g}"
-
-
-def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.rjust, row, widths)).rstrip() for row in rows)
+def _shown(value: float, std: float) -> str:
+    return f"{value:z.{decimals(std)}f}"

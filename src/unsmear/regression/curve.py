@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, ndtri
 
-from unsmear.arrays import SEED, Floats, Seed, as_floats, as_range, require_level
+from unsmear.arrays import SEED, Floats, Seed, as_range, require_level
 from unsmear.distribution import Distribution
 from unsmear.errors import InputError
 from unsmear.inference.bands import half_widths
@@ -18,7 +17,8 @@ from unsmear.inference.results import Band, Interval
 from unsmear.methods.base import Method
 from unsmear.methods.kernel import Kernel
 from unsmear.plot.curve import curve as plot_curve
-from unsmear.summary import Figure, Summary, describe
+from unsmear.regression.trace import Trace, as_places, normal_limits
+from unsmear.summary import Figure, Summary, compare, describe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,55 +27,6 @@ Form: TypeAlias = Literal["smooth", "linear", "logistic"]
 
 _RESAMPLES = 4000
 _PERCENTILES = (5, 25, 50, 75, 95)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Trace:
-    """A curve and its uncertainty, linear between nodes and beyond them."""
-
-    x: Floats
-    table: Floats  # a row per node: the value, then its independent errors of one sd each
-    scale: Literal["plain", "logit", "risk"] = "plain"  # of the table
-
-    def at(self, x: Floats) -> Floats:
-        cell = np.clip(np.searchsorted(self.x, x) - 1, 0, len(self.x) - 2)
-        part = ((x - self.x[cell]) / np.diff(self.x)[cell])[..., None]
-        return np.asarray(self.table[cell] + part * (self.table[cell + 1] - self.table[cell]))
-
-    def mean(self, values: Floats) -> Floats:
-        if self.scale == "logit":
-            return np.asarray(expit(values))
-        return np.clip(values, 0, 1) if self.scale == "risk" else values
-
-    def rescaled(self, centre: float, unit: float) -> "Trace":
-        table = self.table * unit
-        table[:, 0] += centre
-        return replace(self, table=table)
-
-    def predict(self, x: ArrayLike) -> Floats:
-        return self.mean(Trace(self.x, self.table[:, :1]).at(_places(x))[..., 0])[()]
-
-
-def root(covariance: Floats) -> Floats:
-    """Independent errors, as columns, that add up to this covariance."""
-    values, vectors = np.linalg.eigh(covariance)
-    keep = np.flatnonzero(values >= 1e-9 * values[-1])[::-1]
-    signs = np.sign(np.cos(np.arange(len(values))) @ vectors)  # so that draws do not flip
-    return np.asarray((vectors * signs)[:, keep] * np.sqrt(values[keep]))
-
-
-def _places(x: ArrayLike) -> Floats:
-    at = as_floats(x, "x")
-    if np.isinf(at).any():
-        raise InputError("`x` holds an infinite value, where the curve is not defined. Remove it.")
-    return at
-
-
-def _limits(rows: Floats, level: float) -> Floats:
-    """The estimate and its normal limits, from rows of a trace's table."""
-    require_level(level)
-    half = ndtri((1 + level) / 2) * np.linalg.norm(rows[..., 1:], axis=-1)
-    return np.array([rows[..., 0], rows[..., 0] - half, rows[..., 0] + half])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,7 +55,9 @@ class Curve:
 
     def confidence_interval(self, at: ArrayLike, *, confidence_level: float = 0.95) -> Interval:
         """A pointwise interval, for what the band covers, at each value of X."""
-        limits = self._corrected.mean(_limits(self._corrected.at(_places(at)), confidence_level))
+        limits = self._corrected.mean(
+            normal_limits(self._corrected.at(as_places(at)), confidence_level)
+        )
         return Interval(*(limits if np.ndim(at) else limits.tolist()))
 
     def slope(
@@ -120,7 +73,7 @@ class Curve:
             raise InputError(f"`per` is a finite number of units of X other than 0, not {per}.")
         trace = self._naive if naive else self._corrected
         change = (trace.table[-1] - trace.table[0]) * (per / np.ptp(trace.x))
-        return Interval(*_limits(change, confidence_level).tolist())
+        return Interval(*normal_limits(change, confidence_level).tolist())
 
     def odds_ratio(
         self, per: float = 1.0, *, confidence_level: float = 0.95, naive: bool = False
@@ -167,29 +120,19 @@ class Curve:
             places = {
                 f"at {x:.{digits}f} (P{p})": x for p, x in zip(_PERCENTILES, values, strict=True)
             }
-        figures, remarks = {}, list(self.notes)
-        for name, x in places.items():
-            interval = self.confidence_interval(x, confidence_level=confidence_level)
-            figures[name] = Figure(*map(float, (*interval, self.naive(x))))
-        cells = {name: _cells(figure, self.binary) for name, figure in figures.items()}
+        styled = {}
         if self.form != "smooth":
             name, effect = "slope", self.slope
             if self.form == "logistic":
                 name, effect = "odds ratio", self.odds_ratio
-            ours, naive = (
-                effect(per, confidence_level=confidence_level, naive=n) for n in (False, True)
-            )
-            figure = Figure(*map(float, (*ours, naive.estimate)))
-            name = f"{name} per {per:.12g}"
-            figures, cells = {name: figure, **figures}, {name: _cells(figure, False), **cells}
-        rows = {"": ("corrected", f"{confidence_level * 100:g}% interval", "naive"), **cells}
-        left, width = max(map(len, rows)), max(len(row[1]) for row in rows.values())
-        lines = [f"{k:{left}}   {a:>9}   {b:>{width}}   {c:>7}" for k, (a, b, c) in rows.items()]
+            interval = effect(per, confidence_level=confidence_level)
+            styled[f"{name} per {per:.12g}"] = _styled(interval, effect(per, naive=True).estimate)
+        for name, x in places.items():
+            interval = self.confidence_interval(x, confidence_level=confidence_level)
+            styled[name] = _styled(interval, self.naive(x), percent=self.binary)
         kind = describe(self.method) if isinstance(self.method, Kernel) else self.form
         title = f"{self.n:,} rows; {self.noise}; {self._label} by true value ({kind})"
-        summary = Summary("\n".join([title, *lines, *remarks]))
-        summary.figures = figures
-        return summary
+        return compare(title, styled, confidence_level, self.notes)
 
     def plot(
         self, ax: "Axes | None" = None, *, band: Band | None = None, confidence_level: float = 0.95
@@ -210,10 +153,10 @@ class Curve:
         return f"<Curve of {self.n:,} rows: {self._label}, {self.form}>"
 
 
-def _cells(figure: Figure, percent: bool) -> tuple[str, str, str]:
-    """The estimate, interval and naive value, to two digits of the interval's width."""
+def _styled(interval: Interval, naive: float | Floats, percent: bool = False) -> tuple[Figure, str]:
+    """A figure, and the format that shows two digits of its interval's width."""
+    figure = Figure(*map(float, (*interval, naive)))
     width = (figure.high - figure.low) * (100 if percent else 1)
-    digits = max(decimals(width) - 1, int(percent)) if 1e-12 < width < 1e9 else None
-    style = ".4g" if digits is None else f".{digits}{'%' if percent else 'f'}"
-    estimate, low, high, naive = (format(value, style) for value in figure)
-    return estimate, f"{low} to {high}", naive
+    if not 1e-12 < width < 1e9:
+        return figure, ".4g"
+    return figure, f".{max(decimals(width) - 1, int(percent))}{'%' if percent else 'f'}"

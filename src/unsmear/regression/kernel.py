@@ -11,8 +11,8 @@ from unsmear.methods.fourier.estimate import FourierEstimate
 from unsmear.methods.fourier.inverse import invert
 from unsmear.methods.kernel import Kernel
 from unsmear.noise.problem import Problem
-from unsmear.regression.curve import Trace, root
 from unsmear.regression.rows import Sample, chunks
+from unsmear.regression.trace import Trace, root
 
 _NODES = 401
 

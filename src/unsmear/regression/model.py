@@ -21,6 +21,7 @@ from unsmear.regression.rows import Groups, chunks
 _MOST_STEPS = 32  # separated log odds grow by about 1 a step, and beyond 36 a risk rounds to 1
 _BINS_PER_SD = 10
 _REWEIGHTINGS = 4  # any weights give a consistent fit, so they need not settle
+_MANY = 50_000  # groups; beyond this each step lands so near that fewer are taken
 
 
 def split(places: Floats, size: int) -> tuple[NDArray[np.int32], Floats]:
@@ -29,14 +30,13 @@ def split(places: Floats, size: int) -> tuple[NDArray[np.int32], Floats]:
     return left, places - left
 
 
-def gather(places: Floats, weights: Floats, table: Floats) -> Floats:
-    """For each row of `places`, the weighted sum of the table's rows interpolated there."""
-    left, part = split(places, len(table))
-    starts, shape = np.arange(0, left.size + 1, left.shape[1]), (len(left), len(table) - 1)
-    level, rise = (
-        csr_array((w.ravel(), left.ravel(), starts), shape) for w in (weights, weights * part)
-    )
-    return np.asarray(level @ table[:-1] + rise @ np.diff(table, axis=0))
+def gather(places: Floats, weights: Floats, size: int) -> "csr_array[np.float64]":
+    """The matrix that takes values on a grid to their weighted sum at each row of `places`."""
+    left, part = split(places, size)
+    later = weights * part
+    entries, columns = np.hstack([weights - later, later]), np.hstack([left, left + 1])
+    starts = np.arange(0, columns.size + 1, columns.shape[1], dtype=np.int32)
+    return csr_array((entries.ravel(), columns.ravel(), starts), (len(left), size))
 
 
 class Local(NamedTuple):
@@ -90,7 +90,7 @@ class Model:
         else:
             slopes = np.broadcast_to(self.chances, places.shape)
             variance = self.noise[part] + (values - mean[:, None]) ** 2 @ self.chances
-        terms = gather(places, slopes, self.design)
+        terms = np.asarray(gather(places, slopes, len(self.design)) @ self.design)
         gradient = np.hstack([self.groups.covariates[part] * terms[:, :1], terms])
         return Local(values, mean, variance, gradient)
 
@@ -119,9 +119,10 @@ class Model:
         information, score = np.zeros((size, size)), np.zeros(size)
         for part in chunks(len(self.places)):
             _, mean, variance, gradient = self.local(coefficients, part)
-            weighted = gradient.T * (groups.weight[part] / variance)
-            information += weighted @ gradient
-            score += weighted @ (groups.outcome[part] - mean)
+            roots = np.sqrt(groups.weight[part] / variance)
+            gradient *= roots[:, None]
+            information += gradient.T @ gradient
+            score += (roots * (groups.outcome[part] - mean)) @ gradient
         target, splines = information @ coefficients + score, self.splines
         if splines and self.logit:  # a risk that jumps must not send the slope to infinity
             information[-splines - 1, -splines - 1] += 1 / 5**2
@@ -131,8 +132,9 @@ class Model:
         """Fisher scoring from `start`, which is padded with zeros."""
         size = self.groups.covariates.shape[1] + self.design.shape[1]
         coefficients = np.pad(start, (0, size - len(start)))
+        many = len(self.places) > _MANY
         if not self.logit:
-            for _ in range(_REWEIGHTINGS):
+            for _ in range(2 if many else _REWEIGHTINGS):
                 self._update_noise(coefficients)
                 found = self._step(coefficients)
                 coefficients = found.coefficients
@@ -145,7 +147,7 @@ class Model:
                 break
             step = found.coefficients - coefficients
             moved = step @ found.information @ step  # in squared standard errors
-            if moved < 1e-4 if smooth else np.abs(step).max() < 1e-5:
+            if moved < (0.25 if many else 1e-4) if smooth else np.abs(step).max() < 1e-5:
                 return found
             overshot = step @ found.information @ last < -moved / 2
             pace, last = pace / 2 if overshot else min(1.5 * pace, 1), step
@@ -182,7 +184,8 @@ class Model:
                 misses = groups.weight[part] * variance
             else:  # a row draws the fit towards itself, which hides some of its residual
                 own = groups.squared[0][part] / groups.weight[part] / variance
-                leverage = own * np.sum(gradient @ response * gradient, axis=1)
+                leverage = own * np.vecdot(gradient @ response, gradient)
                 misses = groups.misses(mean, part) / np.maximum(1 - leverage, 0.1) ** 2
-            scatter += gradient.T * (misses / variance**2) @ gradient
+            gradient *= (np.sqrt(misses) / variance)[:, None]
+            scatter += gradient.T @ gradient
         return found.uncertainty(scatter)

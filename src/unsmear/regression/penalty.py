@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from unsmear.arrays import Floats
+from unsmear.theory.smoothness import matern
 
 SPLINES = 32
 _LENGTHS = (24, 12, 6, 3)  # in knots
@@ -19,8 +20,7 @@ _HEIGHTS = np.geomspace(0.003, 12, 25)  # in standard deviations of the outcome,
 def _roots() -> Floats:
     """A square root of each length's covariance: (lengths, splines, splines)."""
     gaps = np.abs(np.subtract.outer(range(SPLINES), range(SPLINES)))
-    r = np.sqrt(5) * gaps / np.array(_LENGTHS)[:, None, None]
-    return np.asarray(np.linalg.cholesky((1 + r + r**2 / 3) * np.exp(-r)), float)
+    return np.asarray(np.linalg.cholesky(matern(gaps, _LENGTHS)), float)
 
 
 class Penalised:

@@ -13,9 +13,10 @@ from unsmear.methods.kernel import Kernel
 from unsmear.methods.likelihood import Likelihood
 from unsmear.noise import as_noise
 from unsmear.regression import spline
+from unsmear.regression.columns import read_columns
 from unsmear.regression.curve import Curve, Form
 from unsmear.regression.kernel import Smoother
-from unsmear.regression.rows import Sample, read_columns
+from unsmear.regression.rows import Sample
 from unsmear.sketch import Sketch
 from unsmear.sketch.reading import NanPolicy
 from unsmear.sketch.rows import Rows

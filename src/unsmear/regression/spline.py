@@ -7,11 +7,11 @@ import numpy as np
 from unsmear.arrays import Floats
 from unsmear.fit import Fit
 from unsmear.inference.units import Units
-from unsmear.regression.curve import Trace, root
 from unsmear.regression.model import Model, gather
 from unsmear.regression.penalty import SPLINES
 from unsmear.regression.posteriors import CHANCES, Posteriors
 from unsmear.regression.rows import Groups, Sample, chunks
+from unsmear.regression.trace import Trace, root
 from unsmear.splines import basis
 
 _NODES = 600
@@ -93,13 +93,17 @@ def _corrected(
         (posteriors.under(prior), layout.locate(replace(units, law=prior.law)(layout.z)))
         for prior in posteriors.doubts()
     ]
-    scores = np.zeros((len(response), log_errors.shape[1] + len(doubts)))
+    by_prior, by_doubt = (
+        np.zeros((size, len(response))) for size in (len(log_errors), len(doubts))
+    )
     for part in chunks(len(places)):
         values, mean, variance, gradient = model.local(found.coefficients, part)
+        gradient *= (groups.weight[part] / variance)[:, None]
         pulls = (values - mean[:, None]) * CHANCES
-        moves = [gather(prior_places[posteriors.cell[part]], pulls, log_errors)]
-        for doubt in doubts:
-            moves += [model.values(found.coefficients, locate(*doubt, part), part) @ CHANCES - mean]
-        scores += gradient.T * (groups.weight[part] / variance) @ np.column_stack(moves)
-    errors = response @ scores
+        spread = gather(prior_places[posteriors.cell[part]], pulls, len(log_errors))
+        by_prior += np.asarray(spread.T @ gradient)
+        for score, doubt in zip(by_doubt, doubts, strict=True):
+            moved = model.values(found.coefficients, locate(*doubt, part), part) @ CHANCES
+            score += (moved - mean) @ gradient
+    errors = response @ np.vstack([log_errors.T @ by_prior, by_doubt]).T
     return layout.trace(found.coefficients, covariance + errors @ errors.T, logit)
