@@ -49,10 +49,10 @@ def test_reference_values(name):
     law, pi_x, system = name.split("_")
     case = GOLDEN["cases"][name]
     # Laplace error leaves O(step**2), and O(step) at the kink that the row at x = 0 makes.
-    nodes, for_values, for_curves = (1201, 1e-4, np.array([1e-3, 0.05, 1e-3, 1e-3]))
+    for_values, for_curves = 1e-4, np.array([1e-3, 0.05, 1e-3, 1e-3])
     if law == "normal":
-        nodes, for_values, for_curves = None, 1e-8, 1e-8
-    settings = {"law": law, "pi_x": pi_x, "system": system, "nodes": nodes}
+        for_values, for_curves = 1e-8, 1e-8
+    settings = {"law": law, "pi_x": pi_x, "system": system}
     estimate = golden(alpha=0.05, pilot_alpha=0.1, **settings)
     details = estimate.details
 
@@ -238,8 +238,13 @@ def test_rows_count_equally_when_x_changes_with_the_error():
     sd = rng.uniform(0.1, 2, 3000)
     x = 2 * sd + rng.normal(size=3000)
     posed = replace(problem(x + sd * rng.normal(size=3000), us.Normal(sd=sd)), dependent=True)
-    fitted = proper(us.Spectral().estimate(posed))
+    estimate = us.Spectral().estimate(posed)
+    fitted = proper(estimate)
     assert_allclose([fitted.mean(), fitted.std()], [x.mean(), x.std()], atol=0.07)
+    for original in estimate, estimate.aimed():
+        saved = pickle.dumps(original)
+        assert len(saved) < 500_000  # its matrices are 8 MB
+        assert_allclose(pickle.loads(saved).refit(posed), original.curve, atol=1e-12)
     with pytest.raises(us.InputError, match="Likelihood"):
         us.Spectral(alpha=0.1).estimate(posed)
 

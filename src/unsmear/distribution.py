@@ -36,7 +36,10 @@ def project(x: Floats, curve: Floats, mass: float = 1.0) -> Floats:
         payers = np.where(curve > 0, 1.0, 0.0)
         room = near(payers * lengths, half)
         debt = np.where(room > 0, np.minimum(curve, 0), 0)
-        curve = curve - debt + payers * near(debt * lengths / np.where(room > 0, room, 1), half)
+        paid = curve - debt + payers * near(debt * lengths / np.where(room > 0, room, 1), half)
+        if np.maximum(paid, 0) @ lengths < mass / 2:  # a wild curve, whose lobes cancel
+            break
+        curve = paid
     order = np.argsort(-curve)
     levels = (np.cumsum((curve * lengths)[order]) - mass) / np.cumsum(lengths[order])
     clipped = np.maximum(curve - max(levels.max(), 0.0), 0.0)

@@ -12,9 +12,10 @@ from unsmear.errors import InputError
 from unsmear.inference.influence import FAR, PER_CELL, PHASES, Influence, error_peak, refuse
 from unsmear.inference.results import Band, ChosenRange
 from unsmear.methods.base import Estimate
-from unsmear.methods.fourier.estimate import FourierEstimate, points_between
+from unsmear.methods.fourier.estimate import FourierEstimate
 from unsmear.methods.fourier.grid import Grid
 from unsmear.methods.fourier.inverse import empirical, invert, usable_up_to
+from unsmear.methods.fourier.limits import points_between
 from unsmear.methods.wavelet import WaveletEstimate
 from unsmear.noise.known import Laplace, Named, Normal
 from unsmear.noise.problem import Problem
@@ -136,20 +137,15 @@ class Rademacher:
     ) -> Band:
         if not isinstance(estimate, WaveletEstimate):
             refuse("Proposition 3 is about method=us.Wavelet() only")
-        influence, problem, alpha = (
-            Influence(estimate, on, self.smoothness),
-            estimate.problem,
-            1 - level,
-        )
+        influence = Influence(estimate, on, self.smoothness)
+        problem, alpha = estimate.problem, 1 - level
         rate, a = estimate.filter.rate, PHI_BAND if self.variant == "sharp" else PSI_BAND
         if usable_up_to(problem, a * rate, least=1e-130) < a * rate:
             refuse('the error\'s cf vanishes within (9), which variant="sharp" would halve')
         gmax, spent = (self.gmax, 0.0) if self.gmax else density_bound(problem, alpha / 10)
 
-        y, counts = (
-            problem.y[estimate.points],
-            np.rint(problem.share[estimate.points] * problem.rows),
-        )
+        y = problem.y[estimate.points]
+        counts = np.rint(problem.share[estimate.points] * problem.rows)
         exact = len(y) <= _EXACT_POINTS and not problem.pooled and problem.rounded is None
         if len(y) > _EXACT_POINTS:
             starts = np.flatnonzero(np.diff(np.floor((y - y[0]) * rate * 64), prepend=-1))

@@ -11,7 +11,7 @@ from unsmear.inference.results import Band
 from unsmear.methods.base import Estimate
 from unsmear.methods.fourier.estimate import FourierEstimate
 from unsmear.methods.fourier.inverse import invert
-from unsmear.methods.fourier.survey import MOST_CELLS
+from unsmear.methods.fourier.limits import MOST_CELLS
 from unsmear.methods.thresholded import ThresholdedEstimate
 from unsmear.methods.wavelet import WaveletEstimate
 from unsmear.noise.known import Named

@@ -8,9 +8,10 @@ import numpy as np
 
 from unsmear.arrays import Floats, require_positive
 from unsmear.errors import InputError
-from unsmear.methods.fourier.estimate import FourierEstimate, require_feasible
+from unsmear.methods.fourier.estimate import FourierEstimate
 from unsmear.methods.fourier.filters import Filter
 from unsmear.methods.fourier.inverse import invert, usable_up_to
+from unsmear.methods.fourier.limits import require_feasible
 from unsmear.methods.fourier.survey import Survey
 from unsmear.noise.problem import Problem
 

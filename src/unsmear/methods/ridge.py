@@ -7,10 +7,11 @@ import numpy as np
 
 from unsmear.arrays import Floats, require_positive
 from unsmear.errors import InputError
-from unsmear.methods.fourier.estimate import TAIL_CELLS, FourierEstimate, require_feasible
+from unsmear.methods.fourier.estimate import FourierEstimate
 from unsmear.methods.fourier.filters import Filter
 from unsmear.methods.fourier.inverse import invert, usable_up_to
-from unsmear.methods.fourier.survey import Survey, robust_std, rounding_limit
+from unsmear.methods.fourier.limits import TAIL_CELLS, require_feasible, rounding_limit
+from unsmear.methods.fourier.survey import Survey, robust_std
 from unsmear.noise.problem import Problem
 
 _PILOT = 0.1

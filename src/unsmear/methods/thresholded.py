@@ -11,11 +11,12 @@ from unsmear.arrays import Complexes, Floats, require_positive
 from unsmear.errors import InputError
 from unsmear.methods.base import Estimate
 from unsmear.methods.fourier.coefficients import Analysis, Expansion
-from unsmear.methods.fourier.estimate import FourierEstimate, require_feasible
+from unsmear.methods.fourier.estimate import FourierEstimate
 from unsmear.methods.fourier.filters import Filter, meyer_filter
 from unsmear.methods.fourier.grid import Grid
 from unsmear.methods.fourier.inverse import invert, usable_up_to
-from unsmear.methods.fourier.survey import Survey, affordable, rounding_limit
+from unsmear.methods.fourier.limits import affordable, require_feasible, rounding_limit
+from unsmear.methods.fourier.survey import Survey
 from unsmear.methods.wavelet import Wavelet
 from unsmear.noise.problem import Problem
 from unsmear.theory.meyer import PHI_BAND

@@ -9,9 +9,10 @@ from unsmear.arrays import require_positive
 from unsmear.errors import InputError
 from unsmear.methods.base import Method
 from unsmear.methods.fourier.coefficients import Analysis, Expansion
-from unsmear.methods.fourier.estimate import FourierEstimate, require_feasible
+from unsmear.methods.fourier.estimate import FourierEstimate
 from unsmear.methods.fourier.filters import Filter, Projection, meyer_filter
 from unsmear.methods.fourier.inverse import usable_up_to
+from unsmear.methods.fourier.limits import require_feasible
 from unsmear.methods.fourier.survey import Survey, robust_std
 from unsmear.noise.problem import Problem
 from unsmear.theory.meyer import PHI_BAND, PSI_BAND

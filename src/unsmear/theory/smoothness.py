@@ -6,16 +6,24 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from unsmear.arrays import Complexes, Floats
+from unsmear.arrays import Complexes, Floats, as_floats
 from unsmear.errors import InputError
 from unsmear.theory.meyer import C_PHI, C_PSI, FLAT, PHI_L1, phi_transform, psi_transform
 
 
-def require_positives(**values: float) -> None:
+def require_positives(**values: ArrayLike) -> None:
     for name, value in values.items():
-        if not 0 < value < math.inf:
-            raise InputError(f"`{name}` must be positive and finite, got {value}.")
+        numbers = as_floats(value, name)
+        if not np.all((numbers > 0) & (numbers < math.inf)):
+            raise InputError(f"`{name}` must be positive and finite, got {value!r}.")
+
+
+def matern(distances: Floats, lengths: ArrayLike) -> Floats:
+    """A matrix of Matern 5/2 correlations for each length. Its norm penalises three derivatives."""
+    r = np.multiply.outer(math.sqrt(5) / np.asarray(lengths), distances)
+    return np.asarray((1 + r + r * r / 3) * np.exp(-r))
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,17 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unsmear.arrays import Floats, as_floats
-from unsmear.errors import InputError
-
-__all__ = [
-    "TikhonovRate",
-    "condition_a_holds",
-    "condition_a_width",
-    "hermite_singular_values",
-    "tikhonov_mise",
-    "tikhonov_rate",
-    "tikhonov_risk_bound",
-]
+from unsmear.theory.smoothness import require_positives
 
 
 class TikhonovRate(NamedTuple):
@@ -34,7 +24,7 @@ class TikhonovRate(NamedTuple):
 
 def hermite_singular_values(terms: int, *, sd: float, width: float) -> Floats:
     """The first singular values for normal error, a normal pi_Y and the marginal pi_X."""
-    _require_positive(terms=terms, sd=sd, width=width)
+    require_positives(terms=terms, sd=sd, width=width)
     return np.asarray((width / math.hypot(width, sd)) ** np.arange(terms))
 
 
@@ -49,7 +39,7 @@ def tikhonov_mise(
 
     `variances` are those of pi_Y(Y) psi_j(Y), and `coefficients` are f's on the phi_j.
     """
-    _require_positive(alpha=alpha, n=n)
+    require_positives(alpha=alpha, n=n)
     alphas = as_floats(alpha, "alpha")[..., None]
     squares = as_floats(singular_values, "singular_values") ** 2
     noise = squares * as_floats(variances, "variances") / n
@@ -70,7 +60,7 @@ def tikhonov_risk_bound(
 
 def tikhonov_rate(n: float, *, hermite: bool = False) -> TikhonovRate:
     """The rates under Condition A: Proposition 3.2, or Corollary 3.4 for the Hermite case."""
-    _require_positive(n=n)
+    require_positives(n=n)
     order = float(n ** (-1 / 2 if hermite else -1 / 3))
     return TikhonovRate(alpha=order, mise=order)
 
@@ -81,7 +71,7 @@ def condition_a_holds(cf: Callable[[Floats], ArrayLike], *, sd: float, width: fl
     That asks for exp(sd^2 t^2 / (2 rho)) |cf(t)| to be integrable. It is judged from the
     highest frequencies at which `cf` has not underflowed.
     """
-    _require_positive(sd=sd, width=width)
+    require_positives(sd=sd, width=width)
     t = np.geomspace(1e-6, 1e6, 4000) / sd
     modulus = np.abs(np.asarray(cf(t)))
     seen = np.flatnonzero(modulus > 1e-290)
@@ -97,11 +87,5 @@ def condition_a_width(std: float, *, sd: float) -> float:
 
     It is infinite unless X's standard deviation `std` exceeds the error's.
     """
-    _require_positive(std=std, sd=sd)
+    require_positives(std=std, sd=sd)
     return sd**2 / math.sqrt(std**2 - sd**2) if std > sd else math.inf
-
-
-def _require_positive(**values: ArrayLike) -> None:
-    for name, value in values.items():
-        if not np.all(as_floats(value, name) > 0):
-            raise InputError(f"`{name}` must be positive, got {value!r}.")

@@ -12,57 +12,14 @@ from unsmear.methods.base import Estimate, Method
 from unsmear.methods.fourier.filters import Filter, meyer_filter
 from unsmear.methods.fourier.grid import Grid, fast_size
 from unsmear.methods.fourier.inverse import empirical, invert, usable_up_to
-from unsmear.methods.fourier.survey import MOST_CELLS, Survey, affordable, core_length
+from unsmear.methods.fourier.limits import points_between, reach
+from unsmear.methods.fourier.survey import Survey
 from unsmear.noise.problem import Problem
 
-TAIL_CELLS = 2**10  # the grid grows no longer than this for the sake of the outer 5% of rows
 _PAD = 64  # cells between periods: wrapping round then costs about 2e-7 of the peak
 _RAW_PAD = 1024
 _MARGIN = 4  # cells of curve beyond the last row
 _CHUNK = 2**19  # numbers in a batch of draws
-
-
-def require_feasible(
-    problem: Problem, top: float, setting: Callable[[float], str], *, divides: bool = True
-) -> None:
-    """Refuse a highest frequency that is out of reach. `setting` words the one for a frequency."""
-    if top * problem.spread < 1e-6:
-        raise InputError(
-            f"{setting(top)} would smooth over a million times the spread of the data. "
-            f"Check the units, or try {setting(2 / problem.spread)}."
-        )
-    most = affordable(problem)
-    usable = min(top, most)
-    if divides and not problem.law.floor:
-        usable = usable_up_to(problem, usable)
-    if usable < min(top, most):
-        raise InputError(
-            "The error's characteristic function vanishes within the frequencies that "
-            f"{setting(top)} needs, so it cannot be divided out. The finest that works is "
-            f"{setting(0.99 * usable)}. For more detail, use Ridge() or the default method."
-        )
-    if most < top:
-        raise InputError(
-            f"{setting(top)} needs a grid of more than {MOST_CELLS:,} cells across the data, which "
-            f"would exhaust memory. The finest that works is {setting(0.99 * most)}."
-        )
-
-
-def _reach(problem: Problem, cell: float) -> tuple[float, float]:
-    """The stretch inside the fence, no longer than the grid can be, that holds the most rows."""
-    low, high = problem.fence
-    if high - low <= TAIL_CELLS * cell:
-        return low, high
-    length = np.clip(1.05 * core_length(problem), TAIL_CELLS * cell, MOST_CELLS * cell)
-    inner = problem.within(low, high)
-    last = np.searchsorted(inner.y, inner.y + length, side="right") - 1
-    total = np.cumsum(inner.share)
-    first = np.round(total[last] - total + inner.share, 10).argmax()
-    return float(inner.y[first]), float(inner.y[last[first]])
-
-
-def points_between(problem: Problem, low: float, high: float) -> slice:
-    return slice(np.searchsorted(problem.y, low), np.searchsorted(problem.y, high, side="right"))
 
 
 class FourierEstimate(Estimate):
@@ -74,7 +31,7 @@ class FourierEstimate(Estimate):
 
     def __init__(self, problem: Problem, method: Method, filter: Filter):
         self.problem, self.method, self.filter = problem, method, filter
-        self.reach = low, high = _reach(problem, math.pi / filter.top)
+        self.reach = low, high = reach(problem, math.pi / filter.top)
         self.points = points_between(problem, low, high)
         margin = _MARGIN / filter.rate
         self.grid = filter.grid(low - margin, high + margin, _PAD)

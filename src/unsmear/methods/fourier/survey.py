@@ -8,10 +8,10 @@ import numpy as np
 from unsmear.arrays import Floats
 from unsmear.methods.fourier.grid import Grid
 from unsmear.methods.fourier.inverse import empirical, invert, usable_up_to
+from unsmear.methods.fourier.limits import affordable, rounding_limit
 from unsmear.noise.problem import Problem
 from unsmear.theory.meyer import PHI_BAND, phi_transform
 
-MOST_CELLS = 2**13
 _STEPS = 8  # candidate levels to the octave
 _BLOCKS = 128  # frequencies are averaged in blocks this many times narrower than their height
 _HOPELESS = 2.0  # an integrated variance, for data of scale 1
@@ -23,21 +23,6 @@ _ROUGH_RATE = 2.0
 def robust_std(problem: Problem) -> float:
     """Y's standard deviation, unless a few far rows have inflated it."""
     return min(problem.std, 2 * problem.spread)
-
-
-def core_length(problem: Problem) -> float:
-    """The length of the central 95% of Y, which the grid must span."""
-    return float(np.ptp(np.clip(problem.quantile([0.025, 0.975]), *problem.fence)))
-
-
-def affordable(problem: Problem) -> float:
-    """The highest frequency whose grid fits in memory."""
-    return math.pi * MOST_CELLS / (core_length(problem) or problem.spread)
-
-
-def rounding_limit(problem: Problem) -> float:
-    """Above this frequency, rounding would pass for peaks."""
-    return math.pi / problem.step if problem.step else math.inf
 
 
 @dataclass(frozen=True, eq=False)

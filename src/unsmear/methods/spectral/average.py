@@ -1,7 +1,6 @@
 """Tikhonov inverses under smoothness penalties, averaged by their evidence."""
 
 import copy
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -14,12 +13,6 @@ from unsmear.arrays import Floats
 LENGTHS = np.array([1 / 8, 1, 2, 4])
 _LOG_PRIOR = np.array([-5.0, 0, 0, 0])
 ALPHAS = np.logspace(-10, 0, 41)  # as multiples of the largest squared singular value
-
-
-def correlations(distances: Floats) -> Floats:
-    """Matern 5/2 at each length; the norm that goes with it penalises three derivatives."""
-    r = distances * (math.sqrt(5) / LENGTHS[:, None, None])
-    return np.asarray((1 + r + r * r / 3) * np.exp(-r))
 
 
 class Systems(NamedTuple):

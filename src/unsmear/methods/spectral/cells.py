@@ -114,16 +114,7 @@ def precise_rows(problem: Problem) -> Problem:
     keep = problem.scale <= max(quartile, limit)
     if problem.n * problem.share[keep].sum() < 10 or np.ptp(problem.y[keep]) == 0:
         return problem
-    total = problem.share[keep].sum()
-    return Problem(
-        problem.y[keep],
-        problem.share[keep] / total,
-        problem.share2[keep] / total**2,
-        problem.scale[keep],
-        problem.law,
-        round(problem.rows * total),
-        None if problem.rounded is None else problem.rounded[:, keep],
-    )
+    return problem.select(keep)
 
 
 def _snapped(edges: Floats, intervals: Floats) -> Floats:

@@ -3,16 +3,17 @@
 import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from unsmear.arrays import Floats, Indices
-from unsmear.distribution import node_lengths
+from unsmear.distribution import node_lengths, project
 from unsmear.methods.base import Estimate, Method
-from unsmear.methods.spectral.average import ALPHAS, LENGTHS, Average, correlations
+from unsmear.methods.spectral.average import ALPHAS, LENGTHS, Average
 from unsmear.methods.spectral.cells import Cells, middles
 from unsmear.noise.problem import Problem
+from unsmear.theory.smoothness import matern
 
 _GROUPS, _ROWS_PER_GROUP = 5, 25
 # Detail grows only as about the tenth root of 1 / alpha, so this resolves nearly twice as much.
@@ -24,13 +25,23 @@ class Group(NamedTuple):
 
     classes: Indices
     average: Average
-    cut: Floats | None  # the shape taken off the fit to make it a density; None leaves it linear
+    lift: bool  # whether the cells are even, so that missing mass may be spread over them all
 
     def masses(self, shares: Floats) -> Floats:
         """From shares by class and Y cell, or a stack of such tables."""
         own = shares[..., self.classes, :].reshape(*shares.shape[:-2], -1)
         masses = self.average.masses(own)
-        return masses if self.cut is None else _lowered(masses, self.cut, own.sum(axis=-1))
+        if self.average.evidence is not None:  # the rough twin stays linear
+            return masses
+        fits = map(self.proper, np.atleast_2d(masses), np.atleast_1d(own.sum(axis=-1)))
+        return np.reshape([*fits], masses.shape)
+
+    def proper(self, masses: Floats, total: float) -> Floats:
+        """One fit made non-negative, with this total."""
+        short = max(total - np.maximum(masses, 0).sum(), 0) if self.lift else 0
+        # The empty cell at each end leaves every other a length of 1.
+        padded = np.pad(masses + short / len(masses), 1)
+        return project(np.arange(len(padded), dtype=float), padded, total)[1:-1]
 
     def expected(self, shares: Floats) -> Floats:
         """The shares by class and Y cell that the fit implies."""
@@ -65,14 +76,13 @@ class EvidenceDetails:
 
 class Recommended(Estimate):
     assumes = "f is about as smooth as the fitted curve, with no spike, corner or sharp edge"
+    rough = False  # whether this is the twin from `aimed`
 
     def __init__(self, method: Method, problem: Problem) -> None:
         self.method, self.problem = method, problem
         self.cells = cells = Cells.of(problem)
         self.reach = cells.reach
         self.shares = cells.totals(problem.share, problem)
-        convolution = cells.convolution(problem)
-        self.groups = [self._tune(classes, convolution) for classes in _groups(problem)]
         self.expected = np.concatenate([group.expected(self.shares) for group in self.groups])
         # Half a cell past each end the curve reaches zero, unless the support cuts it off sooner.
         edges, centres = cells.x_edges, middles(cells.x_edges)
@@ -85,10 +95,20 @@ class Recommended(Estimate):
         self.widths[[0, -1]] += self.walls * lengths[[0, -1]]
         self.curve = self._curves(self.groups, self.shares)
 
+    @cached_property
+    def groups(self) -> list[Group]:
+        convolution = self.cells.convolution(self.problem)
+        groups = [self._tune(classes, convolution) for classes in _groups(self.problem)]
+        return self._rougher(groups) if self.rough else groups
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The matrices run to megabytes, and are found again if they are needed."""
+        return {k: v for k, v in vars(self).items() if k not in ("groups", "details")}
+
     def _tune(self, classes: Indices, convolution: Floats) -> Group:
         cells, n, shares = self.cells, self.problem.n, self.shares[classes]
         distances = np.abs(cells.x_at[:, None] - cells.x_at) / cells.signal
-        kernels = correlations(distances)
+        kernels = matern(distances, LENGTHS)
         operator, convolution = _stacked(convolution, self.problem, classes), convolution[classes]
         rows = self.problem.classes.share[classes, None] / self.problem.classes.share[classes].sum()
 
@@ -96,19 +116,19 @@ class Recommended(Estimate):
             kernel = np.exp(-(((cells.y_at[:, None] - at) / (2 * n**-0.2)) ** 2) / 2) * widths
             return np.asarray(shares.sum(axis=0) / (kernel.sum(axis=1) + 1e-100) @ kernel)
 
+        lift = bool(np.diff(cells.x_edges).max() < 1.1 * np.diff(cells.x_edges).min())
         pilot = blurred(cells.x_at, 1.0)
         expected = convolution @ pilot if len(rows) > 1 else blurred(cells.y_at, cells.y_widths)
         for _ in range(2):
             precision = n / (rows * (expected + 0.5 * cells.y_widths / n))
             envelope = (pilot / pilot.max() + 0.002) ** 1.5
             average = Average(operator, precision.ravel(), envelope, kernels)
-            raw = average.masses(shares.ravel())
-            cut = _cut(raw, shares.sum(), middles(cells.x_edges), kernels[1])
-            masses = _lowered(raw, cut, shares.sum())
+            group = Group(classes, average, lift)
+            masses = group.masses(self.shares)
             expected = convolution @ masses
             length = LENGTHS[average.best(shares.ravel())[0]]
             pilot = np.exp(-((distances / min(1, length)) ** 2) / 2) @ masses
-        return Group(classes, average, cut)
+        return group
 
     def _curves(self, groups: list[Group], shares: Floats) -> Floats:
         density = np.sum([group.masses(shares) for group in groups], axis=0) / self.widths
@@ -139,12 +159,8 @@ class Recommended(Estimate):
             # The points stay in their cells, and the change in the error's mean moves the operator.
             convolution = self.cells.convolution(problem, problem.law.mean - self.problem.law.mean)
             groups = [
-                Group(
-                    classes,
-                    replace(average, convolution=_stacked(convolution, problem, classes)),
-                    cut,
-                )
-                for classes, average, cut in groups
+                Group(own, replace(average, convolution=_stacked(convolution, problem, own)), lift)
+                for own, average, lift in groups
             ]
         return self._curves(groups, self.cells.totals(problem.share, self.problem))
 
@@ -162,12 +178,15 @@ class Recommended(Estimate):
         noise -= self.shares * noise.sum(axis=(1, 2), keepdims=True)
         return self._curves(self.groups, self.shares + noise)
 
+    def _rougher(self, groups: list[Group]) -> list[Group]:
+        return [
+            Group(own, average.rougher(_UNDERSMOOTHING, self.shares[own].ravel()), lift)
+            for own, average, lift in groups
+        ]
+
     def aimed(self) -> "Recommended":
         twin = copy.copy(self)
-        twin.groups = [
-            Group(classes, average.rougher(_UNDERSMOOTHING, self.shares[classes].ravel()), None)
-            for classes, average, _ in self.groups
-        ]
+        twin.rough, twin.groups = True, self._rougher(self.groups)
         twin.curve = twin._curves(twin.groups, self.shares)
         return twin
 
@@ -187,30 +206,3 @@ def _stacked(convolution: Floats, problem: Problem, classes: Indices) -> Floats:
     """From the masses of a group's X to the shares of its Y cells, a class after a class."""
     share = problem.classes.share[classes]
     return np.concatenate(convolution[classes] * (share / share.sum())[:, None, None])
-
-
-def _lowered(masses: Floats, cut: Floats, total: Floats) -> Floats:
-    """max(masses - level * cut, 0), at the level that leaves `total`. Takes a stack of fits too."""
-    order = np.argsort(-masses / cut, axis=-1)
-    excess = np.cumsum(np.take_along_axis(masses, order, -1), axis=-1) - total[..., None]
-    level = np.max(excess / np.cumsum(cut[order], axis=-1), axis=-1, keepdims=True)
-    return np.asarray(np.maximum(masses - level * cut, 0))
-
-
-def _cut(masses: Floats, total: Floats, x: Floats, nearness: Floats) -> Floats:
-    """A level cut, unless it would spoil the tails.
-
-    Beside a spike or an edge the fit dips below zero, and the level that pays for the dips can
-    top the tails: they are then paid for from the mass near them. A fit that is short of mass
-    would have its empty tails filled: on warped cells, which reach far, it is scaled up.
-    """
-
-    def variance(masses: Floats) -> float:
-        return float(masses @ (x - masses @ x / masses.sum()) ** 2 / masses.sum())
-
-    level, positive = np.ones_like(masses), np.maximum(masses, 1e-30)
-    if positive.sum() < total:
-        return level if np.diff(x).max() < 1.1 * np.diff(x).min() else positive
-    if variance(_lowered(masses, level, total)) > 0.9 * variance(masses):
-        return level
-    return np.asarray(nearness @ (positive * (1 + 1e-6) - masses))

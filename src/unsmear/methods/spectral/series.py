@@ -174,10 +174,8 @@ class Series(Estimate):
 
     def raw(self, x: Floats) -> Floats:
         """Zero beyond the quadrature's nodes, where the weights have vanished."""
-        nodes, weights = (
-            self.details._operator.nodes,
-            self.details.gains * self.details.coefficients,
-        )
+        nodes = self.details._operator.nodes
+        weights = self.details.gains * self.details.coefficients
         parts = np.array_split(np.clip(x, nodes[0], nodes[-1]), len(x) // 1024 + 1)
         values = np.concatenate([self.details.phi(part) @ weights for part in parts])
         return np.asarray(values * ((x >= nodes[0]) & (x <= nodes[-1])))
@@ -218,14 +216,18 @@ def _terms(operator: Operator, system: System, points: Points) -> Floats:
 
 def _nodes(core: Problem, pi_y: Density, count: int | None) -> Floats:
     """An even grid over the data and the weight. Its cells never split a rounding step."""
-    ends = core.mean + core.std * np.array([-12, 12])
-    weight = np.clip(pi_y.ppf(np.array([1e-9, 1 - 1e-9])), *(core.mean + 4 * (ends - core.mean)))
+    sd = core.error_sd
+    smooth = sd > 0.01 * core.std and resolves(core, 0.3 * sd)
+    # Exact quadrature gains from the far tails; under any other error, a finer step gains more.
+    ends = core.mean + core.std * np.array([-1, 1]) * (12 if smooth else 6)
+    farthest = core.mean + core.std * np.array([-48, 48])
+    weight = np.clip(pi_y.ppf(np.array([1e-9, 1 - 1e-9])), *farthest)
     low = min(ends[0], weight[0], core.y[0] - core.std)
     span = max(ends[1], weight[1], core.y[-1] + core.std) - low
     most = 600 if len(core.classes.scale) == 1 else 300
     wanted = 0.0  # a finer grid cannot resolve a faint error, and would only add noise
-    if (sd := core.error_sd) > 0.01 * core.std:
-        wanted = span / (sd * (0.3 if resolves(core, 0.3 * sd) else 0.08))
+    if sd > 0.01 * core.std:
+        wanted = max(span, 24 * core.std) / (sd * (0.3 if smooth else 0.08))
     step = span / (count - 1 if count else min(max(wanted, 240), most))
     if step > 3 * local_spreads(precise_rows(core))[1].min() and not count:
         raise InputError(
