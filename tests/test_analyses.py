@@ -86,14 +86,19 @@ def test_exact_rows_stay_put_and_infinite_errors_say_nothing():
 
 
 def test_dependence_on_the_sd_is_modelled():
-    rng = np.random.default_rng(6)
-    sd = rng.lognormal(0, 0.5, 4000)
-    x = 2 * np.log(sd) + np.sqrt(sd) * rng.normal(size=4000)
-    y = x + sd * rng.normal(size=4000)
-    fit = us.deconvolve(y, us.Normal(sd=sd))
-    assert_allclose(fit.cdf(np.quantile(x, LEVELS)), LEVELS, atol=0.02)
-    best = 2 * np.log(sd) + (y - 2 * np.log(sd)) / (1 + sd)
-    assert np.std(fit.posterior(y, sd).mean - best) < 0.08
+    rng, errors = np.random.default_rng(6), []
+    for _ in range(4):
+        sd = rng.lognormal(0, 0.5, 4000)
+        x = 2 * np.log(sd) + np.sqrt(sd) * rng.normal(size=4000)
+        y = x + sd * rng.normal(size=4000)
+        fit = us.deconvolve(y, us.Normal(sd=sd))
+        assuming = us.deconvolve(y, us.Normal(sd=sd), independent=True)
+        gaps = [np.abs(f.cdf(np.quantile(x, LEVELS)) - LEVELS).max() for f in (fit, assuming)]
+        best = 2 * np.log(sd) + (y - 2 * np.log(sd)) / (1 + sd)
+        errors.append([*gaps, np.std(fit.posterior(y, sd).mean - best)])
+    modelled, assumed, posterior = np.mean(errors, axis=0)
+    assert modelled < 0.02 < assumed / 3
+    assert posterior < 0.07
 
 
 def test_support_leaves_no_dip_at_an_edge():
@@ -151,3 +156,8 @@ def test_intervals_carry_the_doubt_in_a_learnt_error():
     mean = us.deconvolve(y, us.ErrorSample(errors)).confidence_interval("mean")
     expected = 2 * 1.96 * np.hypot(stats.sem(y), stats.sem(errors))
     assert mean.high - mean.low == pytest.approx(expected, rel=0.15)
+
+
+def test_a_table_of_chances_stays_sharp_under_faint_noise(normal_fit):
+    y, fit = normal_fit
+    assert_allclose(fit.posterior(y, sd=0.002).sf(1), stats.norm.sf(1, y, 0.002), atol=0.01)

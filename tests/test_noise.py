@@ -39,7 +39,7 @@ def test_laws_match_scipy_and_quadrature(noise, reference):
     assert law.variance * scale**2 == pytest.approx(reference.var(), rel=1e-4)
     u = np.linspace(-2, 3, 11)
     assert_allclose(law.cdf(u / scale), reference.cdf(u + mean), atol=1e-3)
-    x = np.linspace(*reference.ppf([1e-13, 1 - 1e-13]), 100_001)
+    x = np.linspace(reference.ppf(1e-10), reference.isf(1e-10), 100_001)
     expected = np.trapezoid(np.exp(1j * np.outer(T, x - law.mean)) * reference.pdf(x), x)
     assert_allclose(law.cf(T * scale), expected, atol=1e-6)
 

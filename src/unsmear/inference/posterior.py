@@ -10,6 +10,7 @@ import numpy as np
 from unsmear.arrays import Floats, require_level
 from unsmear.distribution import Distribution
 from unsmear.errors import InputError
+from unsmear.inference.table import tabulated
 from unsmear.inference.units import Units
 from unsmear.noise.dependence import Trend
 from unsmear.noise.law import Law
@@ -17,7 +18,6 @@ from unsmear.sketch.reading import Ledger, Reading
 from unsmear.sketch.rows import Rows
 
 _BLOCK = 256
-_TABLE_VALUES = 1500
 _NEAR = np.sinh(np.linspace(-2.8, 2.8, 81))  # cell edges about a row's own value, in error sds
 
 # Takes cell edges and each cell's probability, a row for each measurement.
@@ -118,7 +118,7 @@ class Posterior:
             return np.asarray(np.minimum(np.sum(chances * part, axis=1), 1))
 
         exact = (self._scale == 0) & ~np.isnan(self._y)
-        return np.where(exact, self._y > cut, self._each(above))
+        return np.where(exact, self._y > cut, self._each(above, jump=0.05))
 
     def interval(self, confidence_level: float = 0.95) -> tuple[Floats, Floats]:
         """The lower and upper ends of the central interval."""
@@ -148,7 +148,7 @@ class Posterior:
         squares = (centres - mean[:, None]) ** 2 + np.diff(edges) ** 2 / 12
         return mean, np.sqrt(np.sum(chances * squares, axis=1))
 
-    def _each(self, statistic: Statistic) -> Floats:
+    def _each(self, statistic: Statistic, jump: float = np.inf) -> Floats:
         def direct(y: Floats, scale: Floats) -> Floats:
             blocks = [slice(start, start + _BLOCK) for start in range(0, len(y), _BLOCK)]
             return np.concatenate([statistic(*self._prior.update(y[b], scale[b])) for b in blocks])
@@ -159,34 +159,5 @@ class Posterior:
         kinds = np.sign(self._scale) + np.isinf(self._scale)
         for rows in (known & (kinds == kind) for kind in range(3)):
             if rows.any():
-                result[rows] = _tabulated(direct, self._y[rows], self._scale[rows])
+                result[rows] = tabulated(direct, self._y[rows], self._scale[rows], jump)
         return result
-
-
-def _tabulated(direct: Callable[[Floats, Floats], Floats], y: Floats, scale: Floats) -> Floats:
-    """`direct(y, scale)`, interpolated from a table where the rows outnumber its entries."""
-    scales = np.unique(scale[:: len(scale) // 1000 + 1])
-    if not np.isin(scale, scales[:30]).all():
-        steps = int(np.log(scale.max() / scale.min()) / 0.07) + 2
-        scales = np.geomspace(scale.min(), scale.max(), steps)
-    if len(y) <= 2 * _TABLE_VALUES * len(scales):
-        return direct(y, scale)
-    # Values are even in an arcsinh, so the table is fine in the bulk and reaches every outlier.
-    low, centre, high = np.quantile(y[:: len(y) // 10_000 + 1], [0.25, 0.5, 0.75])
-    unit = high - low or np.ptp(y) or 1.0
-    place = np.arcsinh((y - centre) / unit)
-    places = np.linspace(place.min(), place.max() + 1e-9, _TABLE_VALUES)
-    values = centre + unit * np.sinh(places)
-    table = direct(np.tile(values, len(scales)), np.repeat(scales, _TABLE_VALUES))
-    column = np.minimum((place - places[0]) / (places[1] - places[0]), len(values) - 2).astype(int)
-    across = (y - values[column]) / np.diff(values)[column]
-
-    def along(row: Floats | int) -> Floats:
-        left = np.asarray(row, dtype=int) * len(values) + column
-        return np.asarray(table[left] + across * (table[left + 1] - table[left]))
-
-    if len(scales) == 1:
-        return along(0)
-    row = np.interp(scale, scales, np.arange(len(scales)))
-    lower = np.minimum(np.floor(row), len(scales) - 2)
-    return np.asarray(along(lower) * (1 + lower - row) + along(lower + 1) * (row - lower))

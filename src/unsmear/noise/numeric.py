@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -71,14 +71,18 @@ class Frozen(Noise):
         name = getattr(getattr(self.distribution, "dist", None), "name", "given")
         return f"{name} error, sd {self.distribution.std():.4g}"
 
-    @cached_property
-    def _mean(self) -> float:
-        mean = self.distribution.mean()
-        return float(mean if np.isfinite(mean) else self.distribution.ppf(0.5))
+    def _tabulate(self, mean: float, sd: float) -> Callable[[Floats], Floats]:
+        """The centred cdf. Some of SciPy's take a quadrature for each value."""
+        from scipy.interpolate import PchipInterpolator
 
-    def _cdf(self, u: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.asarray(self.distribution.cdf(u + self._mean))
+        far = np.geomspace(30, 1e9, 150)
+        ends = (self.distribution.ppf([0, 1]) - mean) / sd
+        near_ends = ends[:, None] + np.outer([1, -1], np.r_[0, np.geomspace(1e-9, 0.3, 100)])
+        u = np.r_[-far, np.sinh(np.linspace(-4, 4, 1201)), far, near_ends.ravel()]
+        u = sd * np.unique(np.round(u[np.isfinite(u) & (u >= ends[0]) & (u <= ends[1])], 12))
+        with np.errstate(all="ignore"):
+            cdf = np.fmax.accumulate(np.nan_to_num(self.distribution.cdf(u + mean)))
+            return partial(_clipped, PchipInterpolator(u, cdf))
 
     def resolve(self, sketch: Sketch) -> Resolved:
         variance = self.distribution.var()
@@ -89,7 +93,14 @@ class Frozen(Noise):
                 "The error's distribution must be one valid law with some spread; check its "
                 "parameters. For an sd per row, use us.Normal(sd=...) or us.Laplace(sd=...)."
             )
-        return Resolved(Numeric(self._cdf, self._mean, float(variance)), np.ones(len(sketch.cells)))
+        mean = self.distribution.mean()
+        mean = float(mean if np.isfinite(mean) else self.distribution.ppf(0.5))
+        law = Numeric(self._tabulate(mean, math.sqrt(variance)), mean, float(variance))
+        return Resolved(law, np.ones(len(sketch.cells)))
+
+
+def _clipped(spline: Any, u: Floats) -> Floats:
+    return np.asarray(spline(np.clip(u, spline.x[0], spline.x[-1])))
 
 
 @dataclass(frozen=True)

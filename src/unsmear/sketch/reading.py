@@ -83,7 +83,7 @@ class Reading:
     def _sift(
         self, y: Floats, sd: Floats | None, weights: Floats | None, start: int, ledger: Ledger
     ) -> NDArray[np.bool_]:
-        def refuse(wrong: NDArray[Any], name: str, values: Floats, remedy: str) -> None:
+        def refuse(wrong: Any, name: str, values: Floats, remedy: str) -> None:
             if wrong.any():
                 at = np.argwhere(wrong)[0]
                 raise InputError(
