@@ -41,12 +41,22 @@ class Trend:
 
     def standardise(self, problem: Problem) -> Problem:
         """The problem of recovering Z."""
-        location, stretch = self.at(problem.scale)
+        # Where rounding or pooling would show, each class moves as one and keeps its intervals.
+        coarse = problem.pooled or problem.step * problem.n**0.5 > 3 * problem.error_sd
+        scale = problem.classes.scale[problem.classes.of_point] if coarse else problem.scale
+        location, stretch = self.at(scale)
         z = (problem.y - location) / stretch
         order = np.argsort(z)
-        share, share2, scale = problem.share, problem.share2, problem.scale / stretch
-        columns = z[order], share[order], share2[order], scale[order]
-        return Problem(*columns, problem.law, problem.rows, weighted=problem.weighted)
+        rounded, bins = (
+            ((ends - location) / stretch)[:, order] if coarse and ends is not None else None
+            for ends in (problem.rounded, problem.bins)
+        )
+        columns = (c[order] for c in (z, problem.share, problem.share2, scale / stretch))
+        y, share, share2, scale = columns
+        return Problem(
+            y, share, share2, scale, problem.law, problem.rows, rounded,
+            weighted=problem.weighted, bins=bins,
+        )  # fmt: skip
 
 
 def depends_on_sd(problem: Problem) -> bool:

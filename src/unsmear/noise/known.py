@@ -11,6 +11,7 @@ from unsmear.arrays import Floats, as_floats
 from unsmear.errors import InputError
 from unsmear.noise.law import Law, Noise, Resolved
 from unsmear.sketch import Sketch
+from unsmear.sketch.cells import EXACT_ROWS, Cells
 from unsmear.sketch.cluster import is_dask
 
 
@@ -55,9 +56,22 @@ class Named(Noise):
                 "or a sketch made with Sketch.of(y, sd=...)."
             )
         else:
-            scale = np.sqrt(cells.variance)
+            scale = np.sqrt(cells.variance if sketch.n <= EXACT_ROWS else _by_class(cells))
         law: Law = replace(self, sd=1.0)  # type: ignore[assignment]
         return Resolved(law, scale)
+
+
+def _by_class(cells: Cells) -> Floats:
+    """Each cell's variance as the mean of its class.
+
+    A pooled cell's own mean rises towards the tails of Y, which would pass for dependence.
+    """
+    of_cell = np.unique(np.asarray(cells.class_keys()), return_inverse=True)[1]
+    variance = np.asarray(cells.variance)
+    least = np.full(of_cell.max() + 1, np.inf)
+    np.minimum.at(least, of_cell, variance)
+    excess = np.bincount(of_cell, cells.weights * (variance - least[of_cell]))
+    return np.asarray(least + excess / np.bincount(of_cell, cells.weights))[of_cell]
 
 
 class Normal(Named):

@@ -12,7 +12,7 @@ from unsmear.arrays import Complexes, Floats, Indices, weighted_quantile
 from unsmear.noise.law import Law
 
 IQR_PER_SD = 1.349
-_CLASSES = 24
+_CLASSES = 26
 
 
 class Classes(NamedTuple):
@@ -93,7 +93,7 @@ class Problem:
         if len(np.unique(keys)) > _CLASSES:
             logs = np.log(keys, out=np.full(len(keys), -np.inf), where=keys > 0)
             low = logs[keys > 0].min()
-            keys = np.round((logs - low) / max(0.12, (logs.max() - low) / _CLASSES))
+            keys = np.round((logs - low) / max(0.12, (logs.max() - low) / (_CLASSES - 2)))
         of_point = np.unique(keys, return_inverse=True)[1]
         share = np.bincount(of_point, self.share).astype(float)
         variance = np.bincount(of_point, self.share * self.scale**2) / share

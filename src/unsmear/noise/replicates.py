@@ -8,12 +8,16 @@ from scipy.special import gammaincinv, gammaln, ndtr
 
 from unsmear.arrays import Floats
 from unsmear.errors import InputError
+from unsmear.noise import rounding
 from unsmear.noise.known import Normal
 from unsmear.noise.law import Law, Noise, Resolved
 from unsmear.noise.numeric import Numeric, Table
 from unsmear.sketch import Sketch
 
 _FEWEST = 3
+# Repeats that were rounded to the same value stand for an sd of this many steps. By the
+# Euler-Maclaurin formula, the mean sd is then that of unrounded readings of the same variance.
+_TIED_SD = 1 / (6 * math.sqrt(2))
 _SHAPES = np.geomspace(0.4, 200, 200)
 
 
@@ -52,16 +56,21 @@ class Replicates(Noise):
                 "The repeats agree exactly in every row, so they show no error. "
                 "Check that the columns differ; for exact data use us.NoNoise()."
             )
+        ends, heaping = rounding.intervals(sketch)
+        widths = 0.0 if ends is None or heaping else np.ptp(ends, axis=0)[repeated]
+        steps = widths * (freedom + 1)  # of single readings
         # Unbiased estimates of each row's variance and sd, in units of the pooled ones.
-        ratio = variance / pooled
-        samples = np.array([ratio, np.sqrt(ratio) / _mean_root(freedom / 2)])
+        sds = np.maximum(np.sqrt(variance), _TIED_SD * steps) / _mean_root(freedom / 2)
+        samples = np.array([variance / pooled, sds / math.sqrt(pooled)])
         moments = samples @ share
         centred = samples - moments[:, None]
         values, vectors = np.linalg.eigh((centred * share**2 / counts) @ centred.T)
-        steps = (vectors * np.sqrt(np.maximum(values, 0))).T
+        moves = (vectors * np.sqrt(np.maximum(values, 0))).T
         # Step towards heavier tails: the other way the family ends, at the normal.
-        steps *= np.where(steps @ [moments[1] / 2, -1] < 0, -1, 1)[:, None]
-        doubts = tuple(_law(*(moments + step)) for step in steps)
+        moves *= np.where(moves @ [moments[1] / 2, -1] < 0, -1, 1)[:, None]
+        doubts = tuple(_law(*(moments + move)) for move in moves)
+        # Sheppard's correction: the intervals of the means already hold this much of the error.
+        pooled = max(pooled - float(np.sum(share * steps * widths)) / 12, pooled / 2)
         return Resolved(_law(*moments), np.sqrt(pooled / cells.repeats), doubts)
 
 

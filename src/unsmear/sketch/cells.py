@@ -35,7 +35,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, keep: NDArray[Any]) -> "Cells":
+    def __getitem__(self, keep: NDArray[Any] | slice) -> "Cells":
         columns: list[Any] = [None if c is None else c[keep] for c in self.columns]
         return replace(Cells(*columns), shift=self.shift)
 

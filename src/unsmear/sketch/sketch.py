@@ -18,7 +18,9 @@ from unsmear.sketch.rows import Rows, Source
 from unsmear.sketch.tally import Tally
 from unsmear.sketch.transform import Transform, as_transform
 
-_CHUNK = 1 << 15  # rows whose working arrays fit in the processor's cache
+# Rows at a time: few enough for the processor's cache, and enough that threads seldom wait for
+# each other. Rows with an sd or repeats need twice the working arrays.
+_CHUNK = 1 << 17
 _PILOT = 1 << 17
 
 
@@ -124,12 +126,12 @@ def _sketch_stream(reading: Reading, stream: Iterable[Rows]) -> Sketch:
     tally, planned_at = None, 0
     for batch in stream:
         large = ledger.rows + len(batch) > _PILOT
-        for chunk in batch.batches(_CHUNK):
+        for chunk in batch.batches(_CHUNK >> (batch.sd is not None or batch.y.ndim > 1)):
             points = reading.points(chunk, ledger)[0]
             if not len(points):
                 continue
             if tally is None and large and ledger.rows > EXACT_ROWS:
-                pilot = pool([*parts, points, *_sample(reading, batch)], ledger.rows)
+                pilot = pool([*parts, points[:1], *_sample(reading, batch)], ledger.rows)
                 tally, planned_at = Tally(pilot), ledger.rows
             missed = tally.add(points) if tally else points
             if missed is not None:

@@ -52,6 +52,8 @@ class Survey:
         t, strength, power = (
             np.bincount(block, v) / size for v in (grid.t, inverse.strength, power)
         )
+        # No X gives Y more power than the error has. Any more comes from ties or a wrong law.
+        power = np.minimum(power, (np.sqrt(strength) + 3 / math.sqrt(problem.n)) ** 2)
         return cls(t, (2 * size - (t == 0)) / period, strength, power, problem.n, scale, top)
 
     @classmethod

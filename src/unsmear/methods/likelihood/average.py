@@ -42,9 +42,18 @@ class Average(Estimate):
         self._mass = problem.share[(problem.y >= core.y[0]) & (problem.y <= core.y[-1])].sum()
         self._grid = make_grid(core)
         self.x = self._grid.nodes
-        self._data = count(core, self._grid)
+        self._smudged, self._dispersion = False, 1.0
+        # Scatter that no density explains would be chased. Ties are the usual cause, and are
+        # smudged; what remains counts as noise.
+        smooth, excess = self._splines(core)
+        if excess > 1 and core.error_sd:
+            self._smudged = True
+            smooth, excess = self._splines(core)
+        if excess > 1:
+            self._dispersion = excess
+            smooth = self._splines(core)[0]
         self._for_curve, self._for_draws = FIT, SUMMARY
-        self._candidates = self._explore(self._data)
+        self._candidates = self._with_families(smooth)
         self.curve = self._curve()
         weights: Counter[str] = Counter()
         for candidate, weight in zip(
@@ -53,10 +62,14 @@ class Average(Estimate):
             weights[candidate.name] += weight
         self.details = {name: float(weight) for name, weight in weights.most_common()}
 
-    def _explore(self, data: Counts) -> list[Candidate]:
-        grid = self._grid
+    def _count(self, core: Problem) -> Counts:
+        return count(core, self._grid, smudged=self._smudged) / self._dispersion
+
+    def _splines(self, core: Problem) -> tuple[list[Smooth], float]:
+        """Count the rows and fit the splines. Also gives the dispersion about the best."""
+        self._data = data = self._count(core)
         smooth: list[Smooth] = []
-        for profile in profiles(grid):
+        for profile in profiles(self._grid):
             if self._log_roughness is None:
                 smooth += walk(profile, data, max(smooth, key=_evidence, default=None))
             else:
@@ -66,7 +79,10 @@ class Average(Estimate):
                 "The likelihood has no optimum that could be found. Check the error model and "
                 "the support, or try another method."
             )
-        pilot = max(smooth, key=_evidence)
+        return smooth, data.dispersion(max(smooth, key=_evidence).masses)
+
+    def _with_families(self, smooth: list[Smooth]) -> list[Candidate]:
+        grid, data, pilot = self._grid, self._data, max(smooth, key=_evidence)
         found: list[Candidate] = [*smooth]
         # Where the density is high at an end of the support, a family's own end would make a dip.
         heights = grid.density(pilot.masses)
@@ -88,7 +104,7 @@ class Average(Estimate):
     def refit(self, problem: Problem) -> Floats:
         shift = self.problem.law.mean - problem.law.mean
         core = problem.within(self.reach[0] + shift, self.reach[1] + shift)
-        data = count(core, self._grid)
+        data = self._count(core)
         weights = _weights(self._candidates, *self._for_curve)
         return self._curve(
             [

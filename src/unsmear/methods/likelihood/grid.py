@@ -6,12 +6,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from unsmear.arrays import Floats, weighted_quantile
 from unsmear.distribution import cdf
+from unsmear.methods.dispersion import dispersion
 from unsmear.noise.problem import IQR_PER_SD, Problem
 
 _FINEST_BIN = 0.25  # in error sds: finer bins of Y tell no more. Doubled over many classes.
+_PLACES = np.array([[0.75, 0.25], [0.25, 0.75]])
+_SMUDGE = 0.5  # in error sds
+_NORMAL = np.polynomial.hermite_e.hermegauss(32)
 _TINY = 1e-13  # the least chance of any bin, so that no row is impossible
 
 
@@ -93,30 +98,52 @@ class Counts(NamedTuple):
     chances: Floats  # (bins, cells)
     counts: Floats  # summing to the effective number of rows
     variances: Floats  # of the counts; they differ from the counts under sampling weights
+    totals: Floats  # the count of each bin's whole class
+
+    def dispersion(self, masses: Floats) -> float:
+        expected = self.totals * (self.chances @ masses)
+        return dispersion(self.counts, expected, self.variances / self.counts)
+
+    def __truediv__(self, factor: float) -> "Counts":
+        return Counts(self.chances, *(column / factor for column in self[1:]))
 
 
-def count(problem: Problem, grid: Grid) -> Counts:
+def count(problem: Problem, grid: Grid, *, smudged: bool = False) -> Counts:
+    """Bin the rows. Ties off any lattice would fill the bins unevenly, unless `smudged`.
+
+    Smudging spreads each such point by a normal law, and adds that law to its error.
+    """
     ends = problem.bins if problem.rounded is None else problem.rounded
     ends = np.array([problem.y, problem.y]) if ends is None else ends
     ends = (ends - grid.centre) / grid.unit
-    # Each point counts half at each of two places, which splits one that straddles an edge.
-    places = np.array([[0.75, 0.25], [0.25, 0.75]]) @ ends
     classes, found = problem.classes, []
-    finest = _FINEST_BIN * math.sqrt(problem.law.variance) * (1 + (len(classes.scale) > 2))
+    finest = _FINEST_BIN * (1 + (len(classes.scale) > 2))
     for index, scale in enumerate(classes.scale / grid.unit):
-        own = classes.of_point == index
-        edges = _bin_edges(grid.edges, ends[:, own], scale * finest)
-        bins = np.searchsorted(edges[1:-1], places[:, own]).ravel()
-        share, share2 = (
-            np.bincount(bins, np.tile(column[own], 2) / 2, minlength=len(edges) - 1)
-            for column in (problem.share, problem.share2)
-        )
+        own, sd = classes.of_point == index, scale * math.sqrt(problem.law.variance)
+        smudge = _SMUDGE * sd * (smudged and (problem.pooled or np.array_equal(*ends[:, own])))
+        edges = _bin_edges(grid.edges, ends[:, own], sd * finest)
+        shares = np.array([problem.share[own], problem.share2[own]])
+        if smudge:
+            share, share2 = _smudged(
+                edges, (problem.y[own] - grid.centre) / grid.unit, shares, smudge
+            )
+        else:
+            # Each point counts half at each of two places, which splits one that straddles an edge.
+            bins = np.searchsorted(edges[1:-1], _PLACES @ ends[:, own]).ravel()
+            share, share2 = (np.bincount(bins, np.tile(s, 2) / 2, len(edges) - 1) for s in shares)
         used = np.flatnonzero(share)
         needed, place = np.unique([used, used + 1], return_inverse=True)
-        below = _below(problem, scale, edges[needed], grid.edges)[place.reshape(2, -1)]
+        below = _below(problem, scale, smudge, edges[needed], grid.edges)[place.reshape(2, -1)]
         chances = np.maximum(below[1] - below[0], _TINY)
-        found.append((chances, share[used] * problem.n, share2[used] * problem.n**2))
+        counts, variances = share[used] * problem.n, share2[used] * problem.n**2
+        found.append((chances, counts, variances, np.full(len(used), counts.sum())))
     return Counts(*(np.concatenate(column) for column in zip(*found, strict=True)))
+
+
+def _smudged(edges: Floats, y: Floats, columns: Floats, sd: float) -> Floats:
+    """The total of each of the points' columns in each bin. Mere traces of a row are dropped."""
+    totals = np.diff([columns @ ndtr((edge - y) / sd) for edge in edges], axis=0).T
+    return np.asarray(totals * (totals > 1e-3 * columns.min(axis=1)[:, None]).all(axis=0))
 
 
 def _bin_edges(cells: Floats, ends: Floats, finest: float) -> Floats:
@@ -134,7 +161,7 @@ def _bin_edges(cells: Floats, ends: Floats, finest: float) -> Floats:
     return np.asarray(edges[np.r_[True, np.diff(edges) > 1e-3 * np.median(high - low)]])
 
 
-def _below(problem: Problem, scale: float, at: Floats, cells: Floats) -> Floats:
+def _below(problem: Problem, scale: float, smudge: float, at: Floats, cells: Floats) -> Floats:
     """P(Y <= at), for X even within each cell: differences of the integral of the error's cdf."""
     gaps = np.subtract.outer(at, cells)
     if scale == 0:
@@ -142,6 +169,6 @@ def _below(problem: Problem, scale: float, at: Floats, cells: Floats) -> Floats:
     sd = scale * math.sqrt(problem.law.variance)
     reach = math.asinh(1.01 * np.abs(gaps).max() / sd)
     nodes = sd * np.sinh(np.linspace(-reach, reach, 1001))
-    return np.asarray(
-        -np.diff(cdf(nodes, problem.cdf(nodes, scale), gaps), axis=1) / np.diff(cells)
-    )
+    z, weights = _NORMAL if smudge else (np.zeros(1), np.ones(1))
+    heights = problem.cdf(nodes[:, None] - smudge * z, scale) @ (weights / weights.sum())
+    return np.asarray(-np.diff(cdf(nodes, heights, gaps), axis=1) / np.diff(cells))

@@ -57,7 +57,10 @@ class Cells:
         x_edges = cut(max(low, problem.support[0]), min(high, problem.support[1]))
         y_edges, y = cut(low, high), problem.y
         if problem.rounded is not None:
-            y_edges, y = _snapped(y_edges, problem.rounded), problem.rounded.mean(axis=0)
+            y = problem.rounded.mean(axis=0)
+            # Means of fewer repeats lie on a coarser lattice, and have the last word.
+            for index in range(len(problem.classes.scale)):
+                y_edges = _snapped(y_edges, problem.rounded[:, problem.classes.of_point == index])
         x_at, y_at = np.interp(x_edges, axis, warped), np.interp(y_edges, axis, warped)
         # A value midway between two heaps lies on an edge, and belongs half to each cell.
         halves = y + 1e-3 * problem.step * np.array([[-1], [1]])
@@ -120,6 +123,8 @@ def precise_rows(problem: Problem) -> Problem:
 def _snapped(edges: Floats, intervals: Floats) -> Floats:
     """Move each edge that would cut a rounded value's interval to that interval's nearer end."""
     wide = intervals[:, intervals[1] > intervals[0]]
+    if not wide.size:
+        return edges
     low, high = wide[:, np.argsort(wide[0])]
     cut = np.maximum(np.searchsorted(low, edges) - 1, 0)
     low, high = low[cut], high[cut]

@@ -10,6 +10,7 @@ import numpy as np
 from unsmear.arrays import Floats, Indices
 from unsmear.distribution import node_lengths, project
 from unsmear.methods.base import Estimate, Method
+from unsmear.methods.dispersion import dispersion
 from unsmear.methods.spectral.average import ALPHAS, LENGTHS, Average
 from unsmear.methods.spectral.cells import Cells, middles
 from unsmear.noise.problem import Problem
@@ -26,6 +27,7 @@ class Group(NamedTuple):
     classes: Indices
     average: Average
     lift: bool  # whether the cells are even, so that missing mass may be spread over them all
+    dispersion: float
 
     def masses(self, shares: Floats) -> Floats:
         """From shares by class and Y cell, or a stack of such tables."""
@@ -120,10 +122,13 @@ class Recommended(Estimate):
         pilot = blurred(cells.x_at, 1.0)
         expected = convolution @ pilot if len(rows) > 1 else blurred(cells.y_at, cells.y_widths)
         for _ in range(2):
-            precision = n / (rows * (expected + 0.5 * cells.y_widths / n))
+            precision = (n / (rows * (expected + 0.5 * cells.y_widths / n))).ravel()
             envelope = (pilot / pilot.max() + 0.002) ** 1.5
-            average = Average(operator, precision.ravel(), envelope, kernels)
-            group = Group(classes, average, lift)
+            average = Average(operator, precision, envelope, kernels)
+            excess = dispersion(n * shares.ravel(), n * operator @ average.masses(shares.ravel()))
+            if excess > 1:
+                average = replace(average, precision=precision / excess)
+            group = Group(classes, average, lift, excess)
             masses = group.masses(self.shares)
             expected = convolution @ masses
             length = LENGTHS[average.best(shares.ravel())[0]]
@@ -159,8 +164,12 @@ class Recommended(Estimate):
             # The points stay in their cells, and the change in the error's mean moves the operator.
             convolution = self.cells.convolution(problem, problem.law.mean - self.problem.law.mean)
             groups = [
-                Group(own, replace(average, convolution=_stacked(convolution, problem, own)), lift)
-                for own, average, lift in groups
+                group._replace(
+                    average=replace(
+                        group.average, convolution=_stacked(convolution, problem, group.classes)
+                    )
+                )
+                for group in groups
             ]
         return self._curves(groups, self.cells.totals(problem.share, self.problem))
 
@@ -173,15 +182,15 @@ class Recommended(Estimate):
         # What one row weighs in each cell.
         unit = (squares + 1e-9 / self.problem.n**2) / (self.shares + 1e-9 / self.problem.n)
         variance = self.expected * unit
-        variance *= squares.sum() / variance.sum()
+        variance *= max(g.dispersion for g in self.groups) * squares.sum() / variance.sum()
         noise = rng.standard_normal((size, *variance.shape)) * np.sqrt(variance)
         noise -= self.shares * noise.sum(axis=(1, 2), keepdims=True)
         return self._curves(self.groups, self.shares + noise)
 
     def _rougher(self, groups: list[Group]) -> list[Group]:
         return [
-            Group(own, average.rougher(_UNDERSMOOTHING, self.shares[own].ravel()), lift)
-            for own, average, lift in groups
+            g._replace(average=g.average.rougher(_UNDERSMOOTHING, self.shares[g.classes].ravel()))
+            for g in groups
         ]
 
     def aimed(self) -> "Recommended":
