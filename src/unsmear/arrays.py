@@ -1,6 +1,7 @@
 """Array types, and the checks that turn users' arguments into them."""
 
 import math
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,8 @@ SEED = 0
 def as_numbers(values: Any, name: str) -> NDArray[Any]:
     """A real array in its own dtype, not copied if it is one. Masked cells and nulls are NaN."""
     try:
+        if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values[:1])):
+            values = np.ma.array(values)
         array = np.asarray(values)
     except ValueError:
         raise InputError(
@@ -61,7 +64,7 @@ def require_positive(value: float | None, name: str) -> None:
 
 
 def require_level(confidence_level: float) -> None:
-    if not 0 < confidence_level < 1:
+    if not (isinstance(confidence_level, Real) and 0 < confidence_level < 1):
         raise InputError(
             f"The confidence level must lie between 0 and 1, got {confidence_level}. "
             "For 95%, give 0.95."

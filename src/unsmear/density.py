@@ -18,6 +18,7 @@ from unsmear.noise import as_noise, pose
 from unsmear.noise.checks import require_within
 from unsmear.noise.dependence import depends_on_sd
 from unsmear.noise.problem import Problem
+from unsmear.noise.tails import plausible_range
 from unsmear.preparation import prepare
 from unsmear.sketch import Sketch
 from unsmear.sketch.reading import NanPolicy
@@ -59,7 +60,7 @@ def deconvolve(
     nan_policy : "raise" or "omit"
         What to do with rows that have a missing value. The fit reports those left out.
     independent : bool
-        With an sd per row, take X to be independent of it even if the data say otherwise.
+        Take X to be independent of its row's sd or number of repeats, whatever the data say.
     """
     noise = as_noise(noise)
     if not isinstance(method, Method) or isinstance(method, type):
@@ -81,20 +82,22 @@ def deconvolve(
         notes.append(f"One reading's error has sd {sd:.3g}{where}.")
     elif np.ptp(problem.scale):
         scale = None
-        if not independent and depends_on_sd(problem):
-            problem = replace(problem, dependent=True)
-            notes.append(
-                "X depends on the size of its row's error, and "
-                + (
-                    "that is modelled."
-                    if isinstance(method, Likelihood)
-                    else "so rows count equally."
-                )
-            )
+    if not independent and np.ptp(problem.scale) and depends_on_sd(problem):
+        problem = replace(problem, dependent=True)
+        cause = "the size of its row's error" if repeats is None else "how often it was measured"
+        remedy = "that is modelled" if isinstance(method, Likelihood) else "so rows count equally"
+        notes.append(f"X depends on {cause}, and {remedy}.")
     units = Units(
         sketch.reading.transform, problem.law, scale if scale and repeats is not None else 0
     )
-    problem = replace(problem, support=_support(support, units, problem))
+    low, high = _support(support, units, problem)
+    if (ends := plausible_range(problem)) and max(low, ends[0]) < min(high, ends[1]):
+        low, high = max(low, ends[0]), min(high, ends[1])
+        notes.append(
+            "The error's heavy tails explain the farthest rows, so X is taken to lie between "
+            "{:.4g} and {:.4g}.".format(*units(np.array([low, high])))
+        )
+    problem = replace(problem, support=(low, high))
 
     estimate = method.estimate(problem)
     found = Layout(estimate).distribution(estimate.curve, units)
@@ -105,7 +108,7 @@ def deconvolve(
     naive = Observed.of(measured, problem.n)
     return Fit(
         found.x, found.density, estimate, units, sketch.reading, scale, str(noise), naive,
-        left_out, tuple(notes),
+        left_out, tuple(notes), tuple(getattr(y, "columns", ())),
     )  # fmt: skip
 
 

@@ -17,7 +17,7 @@ from unsmear.inference.diagnostics import Diagnostics, diagnose
 from unsmear.inference.draws import Draws
 from unsmear.inference.layout import Layout
 from unsmear.inference.observed import Observed
-from unsmear.inference.posterior import Posterior, Prior, measurements
+from unsmear.inference.posterior import Posterior, Prior, by_occasion, measurements
 from unsmear.inference.results import Band, BandKind, ChosenRange, Interval
 from unsmear.inference.units import Units
 from unsmear.methods.base import Estimate, Method
@@ -43,6 +43,7 @@ class Fit(Distribution):
     naive: Observed
     left_out: Mapping[str, int]  # rows that were not used, by reason
     notes: tuple[str, ...]  # what was decided or done on the way, in words
+    columns: tuple[Any, ...] = ()  # the names of the occasions, if they came as a data frame
 
     @property
     def n(self) -> int:
@@ -86,6 +87,8 @@ class Fit(Distribution):
         draws = self._rough_draws if of == "pdf" else self._summary_draws
         transformed = self.units.transform is not None
         low, high = intervals.limits(draws, of, where.ravel(), confidence_level, transformed)
+        if of == "ppf":
+            low, high = np.clip([low, high], self.x[0], self.x[-1])
         low = np.minimum(low.reshape(where.shape), estimate)
         high = np.maximum(high.reshape(where.shape), estimate)
         return Interval(*(v if where.ndim else float(v) for v in (estimate, low, high)))
@@ -132,6 +135,8 @@ class Fit(Distribution):
 
         `sd` is needed if each row had its own; otherwise it replaces the fit's.
         """
+        if self.reading.shifts:
+            y = by_occasion(y, self.columns, len(self.reading.shifts))
         z, scale = measurements(y, sd, self.reading, self.scale, self.estimate.problem.law)
         return Posterior(self.prior, self.units, z, scale)
 
@@ -170,8 +175,14 @@ class Fit(Distribution):
 
         values = {"mean": figure("mean"), "std": figure("std")}
         values |= {f"P{p}": figure("ppf", p / 100) for p in _PERCENTILES}
-        shares = {f"above {t:.12g}": figure("sf", t) for t in np.atleast_1d(above)}
-        shares |= {f"below {t:.12g}": figure("cdf", t) for t in np.atleast_1d(below)}
+        above, below = (
+            as_floats(above, "above").ravel().tolist(),
+            as_floats(below, "below").ravel().tolist(),
+        )
+        if np.isnan([*above, *below]).any():
+            raise InputError("`above` and `below` take numbers. Leave them out for no threshold.")
+        shares = {f"above {t:.12g}": figure("sf", t) for t in above}
+        shares |= {f"below {t:.12g}": figure("cdf", t) for t in below}
         title = f"{self.n:,} rows; {self.noise}; {describe(self.method)}"
         remarks = (*self.notes, *self.diagnostics.messages)
         return tabulate(title, values, shares, confidence_level, remarks)

@@ -76,7 +76,8 @@ def tabulate(
     remarks: Sequence[str],
 ) -> Summary:
     """A distribution's values, to three digits of its spread, and its shares in percent."""
-    style = f".{decimals(values['std'].naive)}f"
+    std, quartiles = values["std"].naive, values["P75"].naive - values["P25"].naive
+    style = f".{decimals(min(std, quartiles or std))}f"
     styled = {name: (figure, style) for name, figure in values.items()}
     styled |= {name: (figure, ".1%") for name, figure in shares.items()}
     return compare(title, styled, level, remarks)

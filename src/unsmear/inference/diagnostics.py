@@ -13,8 +13,10 @@ from unsmear.inference.units import Units
 from unsmear.methods.base import Estimate
 from unsmear.noise.law import discretise
 from unsmear.noise.problem import Problem
+from unsmear.noise.tails import plausible_range, strays
 
 _KOLMOGOROV_95 = 1.36
+_FEW = 20
 _NEGLIGIBLE = 0.005  # a gap between cdfs that is not worth a warning, however many rows prove it
 
 
@@ -55,7 +57,7 @@ def diagnose(
     problem = estimate.problem
     said: dict[str, bool] = {}  # each message, and whether it is a caution
 
-    core = problem.within(*problem.fence)
+    core = problem.within(*(plausible_range(problem) or problem.fence))
     noise_share = min((core.error_sd / core.std) ** 2, 1.0)
     share = "under 1%" if 0 < noise_share < 0.01 else f"{noise_share:.0%}"
     loud = ": noise outweighs signal, so the shape is only roughly known" * (noise_share > 0.5)
@@ -72,10 +74,12 @@ def diagnose(
         advice = "check the error model and the support, or smooth less"
         said[f"Blurred again, the fit does not match {gap}: {advice}."] = True
 
-    stray = (problem.y < estimate.reach[0]) | (problem.y > estimate.reach[1])
+    stray = np.logical_or(*strays(problem, estimate.reach))
     stray_rows = round(float(np.sum((problem.share**2 / problem.share2)[stray])))
     if stray_rows:
         said[_about_strays(stray_rows, problem, problem.y[stray][[0, -1]], units)] = True
+    if problem.n < _FEW:
+        said[f"With under {_FEW} rows, intervals for the tails and the std are too short."] = True
     if problem.heaping:
         said[f"Readings are heaped on multiples of {problem.heaping:g}."] = False
     if len(sensitivity) == 2:

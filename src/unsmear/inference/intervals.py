@@ -10,6 +10,7 @@ from unsmear import distribution
 from unsmear.arrays import Floats
 from unsmear.inference.draws import Draws
 from unsmear.noise.problem import Problem
+from unsmear.noise.tails import plausible_range
 
 Quantity: TypeAlias = Literal["pdf", "cdf", "sf", "ppf", "mean", "std"]
 
@@ -30,7 +31,9 @@ def _figure(of: Quantity, at: Floats, x: Floats, curves: Floats) -> Floats:
 def limits(draws: Draws, of: Quantity, at: Floats, level: float, transformed: bool) -> Floats:
     """Lower and upper limits, (2, len(at)): quantiles of the figure over the draws."""
     problem, tail = draws.estimate.problem, (1 - level) / 2
-    if of in ("mean", "std") and not (draws.estimate.proper or transformed):
+    if of in ("mean", "std") and not (
+        draws.estimate.proper or transformed or plausible_range(problem)
+    ):
         ends = _from_moments(problem, of == "std", tail)
     else:
         # Student's quantile, since the scatter of the draws was itself estimated from the rows.
@@ -44,7 +47,7 @@ def limits(draws: Draws, of: Quantity, at: Floats, level: float, transformed: bo
         return np.array([np.clip(ends[0], 0, 1 - unseen), np.clip(ends[1], unseen, 1)])
     if of == "std":
         # A variance's error grows with it, so the limits are set on the log of a shifted one.
-        shift = 0 if transformed else problem.error_sd**2 / 2
+        shift = 0 if transformed else min(problem.error_sd, 2 * problem.spread) ** 2 / 2
         centre = max(ends.mean() + shift, np.ptp(ends) / 4)
         return np.asarray(
             np.sqrt(np.maximum(centre * np.exp((ends + shift) / centre - 1) - shift, 0))
@@ -55,13 +58,22 @@ def limits(draws: Draws, of: Quantity, at: Floats, level: float, transformed: bo
 def _from_moments(problem: Problem, variance: bool, tail: float) -> Floats:
     """Limits for X's mean or variance, from Y's less the error's."""
 
-    def terms(problem: Problem) -> Floats:
-        squares = (problem.y - problem.mean) ** 2 * problem.n / (problem.n - 1)
-        return squares - problem.law.variance * problem.scale**2 if variance else problem.y
+    # Imprecise rows count for less, unless X differs among them.
+    noise = problem.law.variance * problem.scale**2 * (not problem.dependent)
+    precision = 1 / (1 + noise / (problem.spread**2 + noise.min()))
+    weight = precision ** (1 + variance) / (problem.share @ precision ** (1 + variance))
+    share = problem.share * weight
 
-    centre = problem.share @ terms(problem)
-    doubts = [problem.share @ terms(problem.with_law(law)) - centre for law in problem.doubts]
-    sampling = problem.share2 @ (terms(problem) - centre) ** 2
+    def terms(problem: Problem) -> Floats:
+        if not variance:
+            return problem.y
+        squares = (problem.y - share @ problem.y) ** 2 * problem.n / (problem.n - 1)
+        rounding = 0 if problem.rounded is None else np.ptp(problem.rounded, axis=0) ** 2 / 12
+        return np.asarray(squares - problem.law.variance * problem.scale**2 - rounding)
+
+    centre = share @ terms(problem)
+    doubts = [share @ terms(problem.with_law(law)) - centre for law in problem.doubts]
+    sampling = problem.share2 @ (weight * (terms(problem) - centre)) ** 2
     half = np.hypot(
         stdtrit(problem.n - 1, tail) * np.sqrt(sampling), ndtri(tail) * np.linalg.norm(doubts)
     )

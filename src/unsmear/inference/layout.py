@@ -7,6 +7,7 @@ from unsmear.distribution import Distribution, node_lengths, pdf, project
 from unsmear.errors import InputError
 from unsmear.inference.units import Units
 from unsmear.methods.base import Estimate
+from unsmear.noise.tails import strays
 
 _LUMPS = 60  # on each side, at most
 
@@ -65,9 +66,9 @@ class Layout:
 
 def _lumps(estimate: Estimate) -> Floats:
     """Centres, half-widths, shares and squared shares of triangles that hold the stray rows."""
-    problem, (low, high) = estimate.problem, estimate.reach
+    problem = estimate.problem
     found = [np.zeros((4, 0))]
-    for side, end in ((problem.y < low, low), (problem.y > high, high)):
+    for side, end in zip(strays(problem, estimate.reach), estimate.reach, strict=True):
         if not side.any():
             continue
         y, share = problem.y[side], problem.share[side]

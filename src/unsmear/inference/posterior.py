@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unsmear.arrays import Floats, require_level
+from unsmear.arrays import Floats, as_floats, require_level
 from unsmear.distribution import Distribution
 from unsmear.errors import InputError
 from unsmear.inference.table import tabulated
@@ -22,6 +22,22 @@ _NEAR = np.sinh(np.linspace(-2.8, 2.8, 81))  # cell edges about a row's own valu
 
 # Takes cell edges and each cell's probability, a row for each measurement.
 Statistic = Callable[[Floats, Floats], Floats]
+
+
+def by_occasion(y: Any, names: tuple[Any, ...], count: int) -> Any:
+    """New repeats with each under its own occasion, so that the right shifts are taken off."""
+    given = list(getattr(y, "columns", [getattr(y, "name", None)]))
+    values = as_floats(y, "y")
+    if set(given) <= set(names):
+        table = np.full((len(values), count), np.nan)
+        table[:, [names.index(name) for name in given]] = values.reshape(len(values), len(given))
+        return table
+    if values.ndim == 2 and values.shape[1] not in (1, count):
+        raise InputError(
+            f"The fit removed a shift from each of {count} occasions, but `y` has "
+            f"{values.shape[1]} columns. Give one for each, with NaN for a missing repeat."
+        )
+    return y
 
 
 def measurements(

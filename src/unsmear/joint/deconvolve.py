@@ -14,6 +14,9 @@ from unsmear.joint.optimise import climb
 from unsmear.joint.result import JointFit
 from unsmear.joint.search import MAX_COMPONENTS, search, thin
 from unsmear.joint.standard import Standard, effective, standardise
+from unsmear.noise.dependence import depends_on_sd
+from unsmear.noise.known import Normal
+from unsmear.noise.problem import Problem
 from unsmear.sketch.reading import Ledger, NanPolicy, Reading
 from unsmear.sketch.rows import Rows
 
@@ -82,6 +85,7 @@ def deconvolve_joint(
         )
     notes: list[str] = []
     rows = standardise(data, kept, labels, notes)
+    notes += _dependence(data, kept, labels)
     mixture = _fit(rows, components and int(components))
     if components is None and len(mixture.shares) == MAX_COMPONENTS:
         notes.append(f"The limit of {MAX_COMPONENTS} components was reached; detail may be lost.")
@@ -107,6 +111,24 @@ def _weights(data: Measurements, weights: Any, reading: Reading) -> tuple[Floats
     if ledger.rows:
         kept[... if keep is None else keep] = effective(points.weights)
     return kept, ledger
+
+
+def _dependence(data: Measurements, kept: Floats, labels: Sequence[str]) -> list[str]:
+    """A caution for the columns whose values change with the size of their error."""
+    used = np.flatnonzero(kept)
+    used = used[:: len(used) // _SEARCH_ROWS[0] + 1]
+    (y, cov, _), share, found = data.take(used), kept[used] / kept[used].sum(), []
+    for axis, label in enumerate(labels if cov.shape[-1] > 1 else ()):
+        order = np.argsort(y[axis])
+        columns = (c[order] for c in (y[axis], share, share**2, np.sqrt(cov[axis, axis])))
+        values, shares, squares, sd = columns
+        problem = Problem(values, shares, squares, sd, Normal(sd=1), len(used), weighted=True)
+        found += [label] * bool(problem.spread and depends_on_sd(problem))
+    caution = (
+        f"The values of {', '.join(found)} change with the size of their error, which a joint fit "
+        "does not model: it leans towards the precise rows. A fit of one column does model it."
+    )
+    return [caution] * bool(found)
 
 
 def _fit(rows: Standard, components: int | None) -> Mixture:

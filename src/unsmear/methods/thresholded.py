@@ -16,7 +16,7 @@ from unsmear.methods.fourier.filters import Filter, meyer_filter
 from unsmear.methods.fourier.grid import Grid
 from unsmear.methods.fourier.inverse import invert, usable_up_to
 from unsmear.methods.fourier.limits import affordable, require_feasible, rounding_limit
-from unsmear.methods.fourier.survey import Survey
+from unsmear.methods.fourier.survey import Survey, robust_std
 from unsmear.methods.wavelet import Wavelet
 from unsmear.noise.problem import Problem
 from unsmear.theory.meyer import PHI_BAND
@@ -87,7 +87,9 @@ class ThresholdedWavelet:
         if levels is None:
             levels = 3 if w is None else min(Theorem4(w=w).level(problem.n), _MOST_LEVELS)
             limit = min(top * 2**levels, rounding_limit(problem), affordable(problem))
-            levels = max(0, math.floor(math.log2(usable_up_to(problem, limit) / top) + 1e-9))
+            limit = usable_up_to(problem, limit)
+            limit = min(limit, 0.7 * Survey.up_to(problem, limit, robust_std(problem)).possible)
+            levels = max(0, math.floor(math.log2(limit / top) + 1e-9))
         else:
             require_feasible(
                 problem, top * 2**levels, lambda t: f"levels={int(math.log2(t / top) + 1e-9)}"

@@ -15,10 +15,11 @@ from unsmear.sketch import Sketch
 def as_noise(noise: Any) -> Noise:
     if isinstance(noise, Noise):
         return noise
-    if all(hasattr(noise, name) for name in ("cdf", "ppf", "mean", "var")):
+    if not isinstance(noise, type) and hasattr(noise, "cdf") and hasattr(noise, "mean"):
         return Frozen(noise)
+    kind = f"the class {noise.__name__}" if isinstance(noise, type) else type(noise).__name__
     raise InputError(
-        f"`noise` must be an error model, not {type(noise).__name__}. Use us.Normal(sd=...), "
+        f"`noise` must be an error model, not {kind}. Use us.Normal(sd=...), "
         "us.Replicates(), us.ErrorSample(errors) or a frozen scipy.stats distribution."
     )
 
@@ -57,5 +58,6 @@ def pose(
             "Check that the weights are sampling weights."
         )
     checks.require_no_pile(problem, sketch)
+    checks.require_own_sds(problem)
     checks.require_enough_spread(problem)
     return problem

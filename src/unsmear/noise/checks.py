@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import chdtr
 
-from unsmear.arrays import weighted_quantile
+from unsmear.arrays import Floats, weighted_quantile
 from unsmear.errors import InputError
 from unsmear.noise.problem import Problem
 from unsmear.sketch import Sketch
@@ -20,6 +20,11 @@ def require_variety(sketch: Sketch) -> None:
             f"{f' (left out: {left_out})' if left_out else ''}. A distribution needs many rows; "
             "check that you passed the right data."
         )
+    if sketch.n < 3 < len(sketch.ledger.readings):
+        raise InputError(
+            f"`y` has {sketch.n} rows of {len(sketch.ledger.readings):,} repeats. Rows are people "
+            "and columns their repeats: transpose it."
+        )
     if len(distinct) < 3:
         transform = sketch.reading.transform
         shown = " or ".join(
@@ -28,6 +33,35 @@ def require_variety(sketch: Sketch) -> None:
         raise InputError(
             f"The data are {'constant' if len(distinct) == 1 else 'two-valued'}: every row is "
             f"{shown}. There is no density to recover; check that you passed the measurements."
+        )
+    if np.ptp(distinct) < 1e-150:
+        raise InputError("The data vary by under 1e-150, too little to square. Use a smaller unit.")
+
+
+def require_own_sds(problem: Problem) -> None:
+    """Rows of like sd must differ by at least their error, as they do unless the sd follows y."""
+    classes, noise = problem.classes, problem.law.variance * problem.scale**2
+    if not np.ptp(problem.scale) or problem.error_sd < 0.15 * problem.spread:
+        return
+
+    def centred(values: Floats) -> Floats:
+        means = np.bincount(classes.of_point, problem.share * values) / classes.share
+        return np.asarray(values - means[classes.of_point])
+
+    y, sd = centred(problem.y), centred(problem.scale)
+    products, squares = (np.bincount(classes.of_point, problem.share * sd * v) for v in (y, sd))
+    varies = squares > (1e-9 * classes.scale) ** 2
+    y -= sd * np.divide(products, squares, out=0 * squares, where=varies)[classes.of_point]
+    share, freedom = problem.share * (noise > 0), problem.n * (problem.share @ (noise > 0))
+    ratio = share @ (y**2 / np.where(noise, noise, 1)) / share.sum()
+    spare = freedom - 2 * len(classes.scale)
+    explained = problem.share @ y**2 < 0.2 * problem.std**2
+    if explained and spare > 5 and ratio < 0.5 and chdtr(spare, freedom * ratio) < 1e-5:
+        raise InputError(
+            "Rows of like sd agree more closely than that error allows, so the sd seems to be "
+            "computed from the measurement itself, and shares its error. For a constant relative "
+            "error, use the log transform with that fraction as the one sd; for counts, the power "
+            "0.5 with sd 1. Otherwise give one typical sd."
         )
 
 
@@ -49,7 +83,7 @@ def require_enough_spread(problem: Problem) -> None:
     kurtosis = max(share @ (squares / seen) ** 2, 3) if seen else 3
     doubt = sum(math.log(law.variance / problem.law.variance) ** 2 for law in problem.doubts)
     freedom = 2 / ((kurtosis - 1) / (n - 1) + doubt)
-    if chdtr(freedom, freedom * seen / stated) < 1e-5:
+    if seen < stated and chdtr(freedom, freedom * seen / stated) < 1e-5:
         rows = "The data" if len(precise) == len(problem.y) else "The most precise rows"
         raise InputError(
             f"{rows} vary less (standard deviation {math.sqrt(seen):.4g}) than their error alone "

@@ -69,32 +69,43 @@ class Frozen(Noise):
 
     def __str__(self) -> str:
         name = getattr(getattr(self.distribution, "dist", None), "name", "given")
-        return f"{name} error, sd {self.distribution.std():.4g}"
+        sd = math.sqrt(self._variance())
+        return f"{name} error" + f", sd {sd:.4g}" * math.isfinite(sd)
+
+    # SciPy's newer distribution classes name these two differently.
+    def _variance(self) -> Any:
+        return (getattr(self.distribution, "var", None) or self.distribution.variance)()
+
+    def _ppf(self, q: Any) -> Any:
+        return (getattr(self.distribution, "ppf", None) or self.distribution.icdf)(q)
 
     def _tabulate(self, mean: float, sd: float) -> Callable[[Floats], Floats]:
         """The centred cdf. Some of SciPy's take a quadrature for each value."""
         from scipy.interpolate import PchipInterpolator
 
         far = np.geomspace(30, 1e9, 150)
-        ends = (self.distribution.ppf([0, 1]) - mean) / sd
+        ends = (self._ppf([0, 1]) - mean) / sd
         near_ends = ends[:, None] + np.outer([1, -1], np.r_[0, np.geomspace(1e-9, 0.3, 100)])
         u = np.r_[-far, np.sinh(np.linspace(-4, 4, 1201)), far, near_ends.ravel()]
         u = sd * np.unique(np.round(u[np.isfinite(u) & (u >= ends[0]) & (u <= ends[1])], 12))
         with np.errstate(all="ignore"):
-            cdf = np.fmax.accumulate(np.nan_to_num(self.distribution.cdf(u + mean)))
+            cdf = np.fmax.accumulate(np.clip(np.nan_to_num(self.distribution.cdf(u + mean)), 0, 1))
             return partial(_clipped, PchipInterpolator(u, cdf))
 
     def resolve(self, sketch: Sketch) -> Resolved:
-        variance = self.distribution.var()
+        try:
+            variance = self._variance()
+        except (TypeError, AttributeError):  # its shape is not given, or it is not univariate
+            variance = np.zeros(0)
         if np.ndim(variance) == 0 and not np.isfinite(variance):
-            variance = (np.ptp(self.distribution.ppf([0.25, 0.75])) / IQR_PER_SD) ** 2
+            variance = (np.ptp(self._ppf([0.25, 0.75])) / IQR_PER_SD) ** 2
         if np.ndim(variance) or not variance > 0:
             raise InputError(
                 "The error's distribution must be one valid law with some spread; check its "
                 "parameters. For an sd per row, use us.Normal(sd=...) or us.Laplace(sd=...)."
             )
         mean = self.distribution.mean()
-        mean = float(mean if np.isfinite(mean) else self.distribution.ppf(0.5))
+        mean = float(mean if np.isfinite(mean) else self._ppf(0.5))
         law = Numeric(self._tabulate(mean, math.sqrt(variance)), mean, float(variance))
         return Resolved(law, np.ones(len(sketch.cells)))
 

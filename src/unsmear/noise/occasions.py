@@ -4,12 +4,14 @@ import numpy as np
 from scipy.special import chdtrc
 
 from unsmear.arrays import Floats
+from unsmear.errors import InputError
 from unsmear.sketch import Sketch
 from unsmear.sketch.cells import Cells
+from unsmear.sketch.reading import Ledger
 from unsmear.sketch.transform import BoxCox
 
 _SHIFT_LEVEL = 0.01
-_GROWTH_Z = 3.1
+_GROWTH_Z = _RETEST_Z = 3.1
 _GROWTH_RATIO = 1.15  # of the spread within rows, upper half of the levels over lower
 
 
@@ -28,8 +30,35 @@ def find_shifts(sketch: Sketch) -> tuple[float, ...]:
         return ()
     if chdtrc(rank, between * (freedom - rank) / max(total - between, 1e-9 * total)) > _SHIFT_LEVEL:
         return ()
+    _require_no_retesting(cells, ledger, np.asarray(effects, float), float(total / freedom))
     level = effects[ledger.readings >= 0.9 * ledger.readings.max()].mean()
     return tuple(map(float, effects - level))
+
+
+def _require_no_retesting(cells: Cells, ledger: Ledger, effects: Floats, noise: float) -> None:
+    """Refuse a shift that regression to the mean explains, in rows chosen by their reading."""
+    first, again = ledger.readings.argmax(), np.asarray(cells.repeats) > 1
+    if again.all() or ledger.readings[first] < 0.9 * ledger.rows:
+        return
+    counts, attendance = cells.counts, ledger.design.diagonal()
+    offsets = effects - effects[first]
+    y = cells.y - again * np.average(offsets, weights=attendance)  # as first readings
+    y -= np.average(y, weights=counts)
+    variance = np.average(y**2 + noise * (1 - 1 / np.asarray(cells.repeats)), weights=counts)
+    gap = np.average(y[again], weights=counts[again])
+    chance = variance * (1 / counts[again].sum() - 1 / counts.sum())
+    expected, seen = (
+        -gap * noise / variance,
+        attendance @ offsets / np.delete(attendance, first).sum(),
+    )
+    if gap**2 > _RETEST_Z**2 * chance and expected**2 > 0.02 * noise and seen / expected > 0.5:
+        side = "high" if gap > 0 else "low"
+        raise InputError(
+            f"Rows were measured again mostly where the first reading was {side}, and the later "
+            "readings fall back towards the mean. Such repeats misstate the error. "
+            "Fit the first readings alone with a known sd, or keep only repeats that were taken "
+            "regardless of the reading. If the change is a real shift, subtract it first."
+        )
 
 
 def error_grows(sketch: Sketch) -> bool:

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 from unsmear.arrays import Floats, weighted_quantile
 from unsmear.errors import InputError
+from unsmear.noise import rounding
 from unsmear.noise.law import Law, Noise, Resolved
 from unsmear.noise.numeric import Numeric, Table
 from unsmear.noise.problem import IQR_PER_SD
@@ -61,10 +62,15 @@ class ErrorSample(Noise):
         nodes = values[0] + width * np.unique(np.add.outer(occupied, np.arange(-6, 6.1, 0.25)))
         kernels = ndtr(np.subtract.outer(nodes, centres) / width)
 
+        # Sheppard's correction: rounding the sample added this variance.
+        ends, heaping = rounding.intervals(self.errors)
+        added = 0.0 if ends is None or heaping else share @ np.ptp(ends, axis=0) ** 2 / 12
+
         def law(tilt: Floats) -> Law:
             weights = share * tilt / (share @ tilt)
             mean, grouped = weights @ values, np.bincount(group, weights)
             variance = weights @ (values - mean) ** 2 * size / (size - 1)
+            variance = max(variance - added, variance / 2)
             shrink = math.sqrt(variance / (grouped @ (centres - mean) ** 2 + width**2))
             table = Table((nodes - mean) * shrink, kernels @ grouped)
             return Numeric(table, float(mean), float(variance), floor=size**-0.5)

@@ -100,6 +100,8 @@ class Reading:
         if weights is not None:
             wrong = (weights < 0) | (weights > _LARGEST)
             refuse(wrong, "weights", weights, "Weights must be finite and not negative.")
+            tiny = (weights > 0) & (weights < 1 / _LARGEST)
+            refuse(tiny, "weights", weights, "Scale the weights up, or set negligible ones to 0.")
             unknown["weights"], idle["zero weight"] = np.isnan(weights), weights == 0
         if self.nan_policy == "raise":
             for name, missing in unknown.items():
@@ -164,5 +166,5 @@ def _all_usable(y: Floats, sd: Floats | None, weights: Floats | None) -> bool:
     return bool(
         -_LARGEST <= y.min() <= y.max() <= _LARGEST
         and (sd is None or 0 <= sd.min() <= sd.max() <= _LARGEST)
-        and (weights is None or 0 < weights.min() <= weights.max() <= _LARGEST)
+        and (weights is None or 1 / _LARGEST <= weights.min() <= weights.max() <= _LARGEST)
     )

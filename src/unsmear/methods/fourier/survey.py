@@ -36,6 +36,7 @@ class Survey:
     n: float
     scale: float
     top: float
+    possible: float  # the frequency up to which X + error can have so much power
 
     @classmethod
     def up_to(cls, problem: Problem, top: float, scale: float) -> "Survey":
@@ -53,8 +54,10 @@ class Survey:
             np.bincount(block, v) / size for v in (grid.t, inverse.strength, power)
         )
         # No X gives Y more power than the error has. Any more comes from ties or a wrong law.
-        power = np.minimum(power, (np.sqrt(strength) + 3 / math.sqrt(problem.n)) ** 2)
-        return cls(t, (2 * size - (t == 0)) / period, strength, power, problem.n, scale, top)
+        most = (np.sqrt(strength) + 3 / math.sqrt(problem.n)) ** 2
+        possible, power = t[power > 4 * most].min(initial=math.inf), np.minimum(power, most)
+        dt = (2 * size - (t == 0)) / period
+        return cls(t, dt, strength, power, problem.n, scale, top, float(possible))
 
     @classmethod
     def of(cls, problem: Problem) -> "Survey":

@@ -14,6 +14,7 @@ from unsmear.methods.dispersion import dispersion
 from unsmear.noise.problem import IQR_PER_SD, Problem
 
 _FINEST_BIN = 0.25  # in error sds: finer bins of Y tell no more. Doubled over many classes.
+_THIRDS = np.array([[1], [1.5], [2]]) / 3  # a narrow middle third marks a far, tight cluster
 _PLACES = np.array([[0.75, 0.25], [0.25, 0.75]])
 _SMUDGE = 0.5  # in error sds
 _NORMAL = np.polynomial.hermite_e.hermegauss(32)
@@ -63,9 +64,9 @@ def make_grid(problem: Problem) -> Grid:
     ends = (np.array(problem.support) - centre) / unit
     low, high = max(min(low, ends[1] - 1), ends[0]), min(max(high, ends[0] + 1), ends[1])
 
-    anchors = weighted_quantile(y, share, (np.arange(9) + 0.5) / 9)
+    before, anchors, after = weighted_quantile(y, share, (np.arange(9) + _THIRDS) / 9)
     finest = max(math.sqrt(error) / unit, problem.step / unit, 1e-6)
-    widths = np.maximum(np.gradient(anchors), finest)
+    widths = np.maximum(np.minimum(np.gradient(anchors), 12 * (after - before)), finest)
 
     def warp(x: Floats) -> Floats:
         return np.asarray(np.arcsinh((x[:, None] - anchors) / widths).mean(axis=1))
