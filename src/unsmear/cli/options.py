@@ -99,7 +99,7 @@ class Knowing:
     max: Number = None
     "The highest possible true value."
     independent: bool = False
-    "Take the true values to be independent of their row's sd, whatever the data suggest."
+    "Take the true values to be independent of their row's sd or number of repeats."
 
 
 @_group("What to estimate", 2)
