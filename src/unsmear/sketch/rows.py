@@ -60,6 +60,11 @@ class Rows(Source):
         n = len(values)
         return cls(values, per_row(sd, "sd", n), per_row(weights, "weights", n), start)
 
+    @property
+    def plain(self) -> bool:
+        """Whether a row is one value and nothing else."""
+        return self.y.ndim == 1 and self.sd is None and self.weights is None
+
     def __len__(self) -> int:
         return len(self.y)
 
@@ -71,7 +76,9 @@ class Rows(Source):
         return (self[start : start + size] for start in range(0, len(self), size))
 
     def total(self, summarise: Callable[[Iterable["Rows"]], Total]) -> Total:
-        workers = min(cores(), len(self) // _ROWS_PER_THREAD)
+        # Scattering into bins holds the GIL. It is half the work for plain rows and more for the
+        # others, so further threads would only wait for each other.
+        workers = min(cores(), 1 + self.plain, len(self) // _ROWS_PER_THREAD)
         if workers < 2:
             return summarise([self])
         streams = ([part] for part in self.batches(-(-len(self) // workers)))

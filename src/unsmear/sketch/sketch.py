@@ -19,7 +19,7 @@ from unsmear.sketch.tally import Tally
 from unsmear.sketch.transform import Transform, as_transform
 
 # Rows at a time: few enough for the processor's cache, and enough that threads seldom wait for
-# each other. Rows with an sd or repeats need twice the working arrays.
+# each other. Rows that are not plain need more working arrays, and get one thread.
 _CHUNK = 1 << 17
 _PILOT = 1 << 17
 
@@ -126,7 +126,7 @@ def _sketch_stream(reading: Reading, stream: Iterable[Rows]) -> Sketch:
     tally, planned_at = None, 0
     for batch in stream:
         large = ledger.rows + len(batch) > _PILOT
-        for chunk in batch.batches(_CHUNK >> (batch.sd is not None or batch.y.ndim > 1)):
+        for chunk in batch.batches(_CHUNK if batch.plain else _CHUNK // 4):
             points = reading.points(chunk, ledger)[0]
             if not len(points):
                 continue
