@@ -79,8 +79,9 @@ def in_memory():
     with on_cores(1):
         yield "Fit and band, 1e8 rows, one core", "the count", *ratio(plain, partial(count, y)), 1.7
     yield "Fit and band, 1e8 rows, two cores", "the count", *ratio(plain, partial(count, y)), 1.1
-    yield "The same", "KDEpy's `FFTKDE`", *ratio(plain, lambda: FFTKDE(bw=0.1).fit(y)(1024), 2), 0.5
-    yield "The same", "1e7 rows", *ratio(plain, partial(fit_and_band, y[: 10**7])), 11
+    work = "Fit and band, 1e8 rows"
+    yield work, "KDEpy's `FFTKDE`", *ratio(plain, lambda: FFTKDE(bw=0.1).fit(y)(1024), 2), 0.5
+    yield work, "1e7 rows", *ratio(plain, partial(fit_and_band, y[: 10**7])), 11
     extra = RNG.uniform(0.5, 1.2, len(y))
     yield "With weights", "the plain case", *ratio(partial(plain, weights=extra), plain), 3
     job = partial(fit_and_band, RNG.gamma(4, size=len(y)) + extra * RNG.normal(size=len(y)))
