@@ -90,3 +90,12 @@ def test_scipys_newer_classes_are_error_models():
     y = pressures(500, 1)[1]
     new, old = us.deconvolve(y, stats.Normal(mu=2, sigma=10)), us.deconvolve(y, stats.norm(2, 10))
     assert_allclose(new.ppf([0.1, 0.9]), old.ppf([0.1, 0.9]), rtol=1e-6)
+
+
+def test_faint_noise_keeps_a_clump_that_does_not_follow_the_trend():
+    rng = np.random.default_rng(6)
+    u, clump = rng.normal(size=16_000), rng.random(16_000) < 0.12
+    x = np.where(clump, rng.normal(1.2, 0.02, len(u)), rng.lognormal(-0.7 - 0.35 * u, 0.45))
+    sd, at = 0.02 * np.exp(0.6 * u), np.array([1.1, 1.15, 1.25, 1.3])
+    fit = us.deconvolve(x + sd * rng.normal(size=len(u)), us.Normal(sd=sd))
+    assert_allclose(fit.cdf(at), np.mean(x[:, None] <= at, axis=0), atol=0.015)

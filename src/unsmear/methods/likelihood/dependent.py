@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from unsmear.noise.dependence import Trend, fit_trend
 from unsmear.noise.problem import Problem
 
 _ROWS_PER_STRATUM, _MOST_STRATA = 1000, 4
+_FAINT = 0.25  # the error's sd over the rows' spread
 _GROUPS = 30
 _NODES = 500
 
@@ -23,9 +25,20 @@ class Stratum:
     """Rows among which X = location + stretch * Z, with Z independent of the sd."""
 
     def __init__(
-        self, problem: Problem, members: NDArray[np.bool_], fit: Callable[[Problem], Average]
+        self,
+        problem: Problem,
+        members: NDArray[np.bool_],
+        fit: Callable[[Problem], Average],
+        *,
+        narrow: bool = False,
     ) -> None:
+        """A `narrow` stratum under faint noise takes one sd for all its rows, and so no trend.
+
+        Its rows nearly show X, and a trend would smear any feature that does not follow it.
+        """
         self.members, own = members, problem.select(members)
+        self._level = narrow and own.error_sd < _FAINT * own.spread
+        own = self._own(problem)
         self.trend = trend = fit_trend(own)
         self.standard = fit(trend.standardise(own))
         # Groups are narrow both in rank and in log sd, and each stands at its mean log sd.
@@ -36,6 +49,11 @@ class Stratum:
         self.share2 = np.bincount(group, problem.share2[members])
         mean_u = np.bincount(group, problem.share[members] * u) / self.share
         self.scale = np.exp(trend.centre + trend.unit * mean_u)
+
+    def _own(self, problem: Problem) -> Problem:
+        own = problem.select(self.members)
+        typical = np.full(len(own.y), np.sqrt(own.share @ own.scale**2))
+        return replace(own, scale=typical) if self._level else own
 
     def nodes(self) -> Floats:
         location, stretch = self.trend.at(self.scale)
@@ -52,7 +70,7 @@ class Stratum:
         return self.share @ self.parts(x, self.trend, self.standard.curve)
 
     def refit(self, x: Floats, trend: Trend, problem: Problem) -> Floats:
-        z = self.standard.refit(trend.standardise(problem.select(self.members)))
+        z = self.standard.refit(trend.standardise(self._own(problem)))
         return self.share @ self.parts(x, trend, z)
 
     def draws(self, x: Floats, whole: Estimate, rng: np.random.Generator, size: int) -> Floats:
@@ -87,7 +105,7 @@ class Dependent(Estimate):
         members = [self._inside & (labels == label) for label in np.unique(labels)]
         if min(len(np.unique(problem.y[each])) for each in members) < 30:
             members = [self._inside]
-        self._strata = [Stratum(problem, each, fit) for each in members]
+        self._strata = [Stratum(problem, each, fit, narrow=len(members) > 1) for each in members]
         self.method, self.details = (
             self._strata[0].standard.method,
             self._strata[0].standard.details,
