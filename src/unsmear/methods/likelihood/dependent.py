@@ -38,7 +38,7 @@ class Stratum:
         """
         self.members, own = members, problem.select(members)
         self._level = narrow and own.error_sd < _FAINT * own.spread
-        own = self._own(problem)
+        own = self._levelled(own)
         self.trend = trend = fit_trend(own)
         self.standard = fit(trend.standardise(own))
         # Groups are narrow both in rank and in log sd, and each stands at its mean log sd.
@@ -50,10 +50,10 @@ class Stratum:
         mean_u = np.bincount(group, problem.share[members] * u) / self.share
         self.scale = np.exp(trend.centre + trend.unit * mean_u)
 
-    def _own(self, problem: Problem) -> Problem:
-        own = problem.select(self.members)
-        typical = np.full(len(own.y), np.sqrt(own.share @ own.scale**2))
-        return replace(own, scale=typical) if self._level else own
+    def _levelled(self, own: Problem) -> Problem:
+        if not self._level:
+            return own
+        return replace(own, scale=np.full(len(own.y), own.error_sd / own.law.variance**0.5))
 
     def nodes(self) -> Floats:
         location, stretch = self.trend.at(self.scale)
@@ -70,7 +70,7 @@ class Stratum:
         return self.share @ self.parts(x, self.trend, self.standard.curve)
 
     def refit(self, x: Floats, trend: Trend, problem: Problem) -> Floats:
-        z = self.standard.refit(trend.standardise(self._own(problem)))
+        z = self.standard.refit(trend.standardise(self._levelled(problem.select(self.members))))
         return self.share @ self.parts(x, trend, z)
 
     def draws(self, x: Floats, whole: Estimate, rng: np.random.Generator, size: int) -> Floats:
